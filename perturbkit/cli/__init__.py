@@ -1,0 +1,38 @@
+"""The `perturbkit` command. Commands import what they need when they run, so help is instant."""
+
+import importlib
+import importlib.util
+import sys
+
+import typer
+
+from perturbkit.cli.bundles import with_bundles
+from perturbkit.cli.terminal import say
+from perturbkit.errors import InputError
+
+app = typer.Typer(
+    help="What happens to the outcome if this composition is changed in this way?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.callback()
+def _root() -> None:
+    pass
+
+
+for name in ["screen", "estimate", "demo", "inspect", "calibrate", "compare", "augment", "evaluate", "list", "check", "new-plugin"]:
+    module = f"perturbkit.cli.{name.replace('-', '_')}_command"
+    if importlib.util.find_spec(module):
+        app.command(name)(with_bundles(importlib.import_module(module).run))
+
+
+def main() -> None:
+    """Run the command. Unusable input gives its message and exit status 2."""
+    try:
+        app()
+    except InputError as error:
+        say(f"Error: {error}", "red", error=True)
+        sys.exit(2)

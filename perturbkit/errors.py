@@ -1,0 +1,47 @@
+"""The errors that users see, and the wording that they share."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Input that cannot be used. The message names the cause and the offenders."""
+
+
+class LawError(InputError):
+    """A perturbation whose declarations contradict each other."""
+
+
+class NotEstimableError(InputError):
+    """Valid input on which one effect has no honest estimate. It becomes a status row."""
+
+    def __init__(self, status: str, note: str) -> None:
+        super().__init__(status, note)
+        self.status = status
+        self.note = note
+
+    def __str__(self) -> str:
+        return self.note
+
+
+def listing(items: Iterable[object], most: int = 5) -> str:
+    """Quote the first few offenders and count the others.
+
+    >>> listing("abcd", most=2)
+    "'a', 'b' and 2 more"
+    """
+    names = [repr(str(item)) for item in items]
+    shown = ", ".join(names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
+
+
+def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
+    """The error for a name that does not exist, with the nearest names that do."""
+    choices = [str(choice) for choice in known]
+    typed = str(name).casefold()
+    folded = {choice.casefold(): choice for choice in choices}
+    # A species name is often the tail of a long lineage, which edit distance would miss.
+    near = difflib.get_close_matches(typed, folded) or [c for c in folded if typed and typed in c]
+    hint = f"Did you mean {listing((folded[c] for c in near), 3)}?" if near else ""
+    hint = hint or (f"Choose from {listing(choices, 12)}." if choices else "There are none.")
+    return InputError(f"Unknown {kind} {str(name)!r}. {hint}")
