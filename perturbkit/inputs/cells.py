@@ -1,0 +1,89 @@
+"""What the text of a cell means: a number, a gap, or a word."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+_GAP = re.compile(
+    r"|[-–—.?]+|n[./]?a\.?|nan|nat|<na>|null|none|unknown|unspecified|no data|labcontrol test"
+    r"|missing(:.*)?|not (provided|collected|applicable|available|recorded|reported|measured)"
+    r"|restricted access|#(n/a|div/0!|value!|ref!|num!|null!|name\?)"
+)
+_SPACERS = " '’\u00a0\u202f\u2009"
+
+
+def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
+    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands}{_SPACERS}]\d{{3}})+"
+    digits = rf"(?:{grouped}|\d+)(?:[{decimal}]\d*)?|[{decimal}]\d+"
+    return re.compile(rf"([-+]?)[$€£]?\s?((?:{digits})(?:[eE][-+]?\d+)?)\s?[%$€£]?")
+
+
+_NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+
+
+def text_of(value: object) -> str:
+    """A cell or a label as trimmed text, with nothing for a gap.
+
+    >>> text_of(3.0), text_of(" 007 "), text_of(None)
+    ('3', '007', '')
+    """
+    if isinstance(value, str):
+        return value.strip() if value.isascii() else _visible(value)
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return ""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def _visible(text: str) -> str:
+    return unicodedata.normalize("NFC", text).strip().strip("\ufeff\u200b").replace("\u00a0", " ")
+
+
+def texts_of(values: Iterable[object]) -> np.ndarray:
+    """`text_of` for each value."""
+    return np.array([text_of(value) for value in values], dtype=object)
+
+
+def folded(text: str) -> str:
+    """What is left of a word when case, spacing and the style of apostrophe are ignored."""
+    return " ".join(text.casefold().replace("’", "'").split())
+
+
+def is_gap(text: str) -> bool:
+    """Whether the text is one of the ways to write "no value"."""
+    return _GAP.fullmatch(folded(text.replace("_", " "))) is not None
+
+
+def is_padded(text: str) -> bool:
+    """Whether the text has a leading zero, which marks a code and not a quantity."""
+    return len(text) > 1 and text[0] == "0" and text[1].isdigit()
+
+
+def number(text: str, decimal: str = ".") -> float:
+    """The number that a spreadsheet shows as this text, or NaN.
+
+    >>> number("12%"), number("1,234.5"), number("1.234,5", ","), number("1,5")
+    (12.0, 1234.5, 1234.5, nan)
+    """
+    found = _NUMBER[decimal].fullmatch(text.replace("−", "-"))
+    if found is None:
+        return np.nan
+    digits = re.sub(rf"[^\deE+\-{decimal}]", "", found[2])
+    return float(found[1] + digits.replace(",", "."))
+
+
+def numbers(texts: np.ndarray, decimal: str = ".") -> np.ndarray:
+    """`number` for an array of texts, each distinct one parsed once."""
+    codes, distinct = pd.factorize(texts.ravel())
+    parsed = np.array([number(text, decimal) for text in distinct], dtype=float)
+    return parsed[codes].reshape(texts.shape)
+
+
+def gaps(texts: np.ndarray) -> np.ndarray:
+    """`is_gap` for an array of texts."""
+    codes, distinct = pd.factorize(texts)
+    return np.array([is_gap(text) for text in distinct], dtype=bool)[codes]

@@ -1,0 +1,119 @@
+"""Matching two lists of sample IDs, also after a tool has rewritten one of them."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+import attrs
+import numpy as np
+
+from perturbkit.errors import InputError, listing
+from perturbkit.inputs.cells import is_padded
+
+_SEQUENCER_SUFFIX = re.compile(r"_S\d+(_L\d{3})?(_R[12](_001)?([._].*)?)?$")
+
+
+@attrs.frozen(eq=False)
+class Match:
+    """For each of the table's IDs, its row in the other list, or -1."""
+
+    rows: np.ndarray
+    renamed: list[tuple[str, str]]
+
+    @property
+    def count(self) -> int:
+        return int((self.rows >= 0).sum())
+
+
+class AmbiguousIdsError(InputError):
+    """IDs that would match after renaming, but not one to one."""
+
+
+def match_ids(table: Sequence[str], other: Sequence[str], where: str = "the metadata") -> Match:
+    """Match IDs as text. Those left over match by one renaming rule, if it is one to one.
+
+    >>> match_ids(["X12.a", "b"], ["b", "12-a"]).rows
+    array([1, 0])
+    """
+    row_of = {name: row for row, name in enumerate(other)}
+    exact = np.array([row_of.get(name, -1) for name in table], dtype=int)
+    loose = np.flatnonzero(exact < 0)
+    spare = np.setdiff1d(np.arange(len(other)), exact)
+    best: dict[int, int] = {}
+    clash: set[str] = set()
+    clashing: tuple[list[str], list[str]] = [], []
+    rules = _renamings(table, other, len(loose) == len(table)) if loose.size and spare.size else ()
+    for ours, theirs in rules:
+        spare_row = {theirs[row]: row for row in spare}
+        pairs = {i: spare_row[ours[i]] for i in loose if ours[i] in spare_row}
+        our_count, their_count = Counter(ours), Counter(theirs)
+        keys = {ours[i] for i in pairs} | (spare_row.keys() & our_count.keys() if pairs else set())
+        repeated = {key for key in keys if our_count[key] > 1 or their_count[key] > 1}
+        if not repeated and len(pairs) > len(best):
+            best = pairs
+            if len(best) == min(loose.size, spare.size):
+                break
+        elif repeated and len(keys) > len(clash):
+            clash = keys
+            clashing = (
+                [name for name, key in zip(table, ours, strict=True) if key in repeated],
+                [name for name, key in zip(other, theirs, strict=True) if key in repeated],
+            )
+    if clash and not best:
+        raise AmbiguousIdsError(
+            f"Sample IDs cannot be matched one to one: the table has {listing(clashing[0])} "
+            f"where {where} has {listing(clashing[1])}. Spell them the same way in both."
+        )
+    exact[list(best)] = list(best.values())
+    return Match(exact, [(table[i], other[row]) for i, row in best.items()])
+
+
+def no_ids_in_common(table: Sequence[str], other: Sequence[str], where: str) -> InputError:
+    """The error that shows both sides."""
+    return InputError(
+        f"No sample IDs in common: the table has {listing(table, 3)}, "
+        f"and {where} has {listing(other, 3)}."
+    )
+
+
+def _renamings(
+    table: Sequence[str], other: Sequence[str], none_match: bool
+) -> Iterator[tuple[Sequence[str], Sequence[str]]]:
+    """Both lists as keys under each rule, the most literal rule first."""
+    sides: list[tuple[Sequence[str], Sequence[str]]] = [(table, other)]
+    if none_match:
+        sides += [(stems, other) for stems in _without_suffix(table)]
+        sides += [(table, stems) for stems in _without_suffix(other)]
+    rules: list[Callable[[str], str]] = [_r_name, _plain]
+    for ours, theirs in sides:
+        yield ours, theirs
+        for rule in rules:
+            yield [*map(rule, ours)], [*map(rule, theirs)]
+        # A spreadsheet strips the zeros from a whole column. If both sides have some, 01 is not 1.
+        if any(map(is_padded, ours)) != any(map(is_padded, theirs)):
+            yield [*map(_unpadded, ours)], [*map(_unpadded, theirs)]
+
+
+def _without_suffix(ids: Sequence[str]) -> Iterator[list[str]]:
+    """The IDs less an ending that all of them have, as file names leave behind."""
+    shared = os.path.commonprefix([name[::-1] for name in ids])[::-1] if len(ids) > 1 else ""
+    for separator in re.finditer(r"[\W_]", shared):
+        yield [name[: separator.start() - len(shared)] for name in ids]
+    if all(_SEQUENCER_SUFFIX.search(name) for name in ids):
+        yield [_SEQUENCER_SUFFIX.sub("", name) for name in ids]
+
+
+def _r_name(name: str) -> str:
+    """What R's make.names makes of a column name."""
+    prefix = "" if re.match(r"[^\W\d_]|\.(?!\d)", name) else "X"
+    return prefix + re.sub(r"[^\w.]", ".", name)
+
+
+def _plain(name: str) -> str:
+    return _r_name(name).replace("_", ".").casefold()
+
+
+def _unpadded(name: str) -> str:
+    digits = name.removeprefix("X")
+    return (digits.lstrip("0") or "0") if digits.isdigit() else name
