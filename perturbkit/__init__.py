@@ -1,0 +1,40 @@
+"""What happens to the outcome if this composition is changed in this way?"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from perturbkit.errors import InputError, LawError
+
+if TYPE_CHECKING:
+    from perturbkit.perturbations import *  # noqa: F403
+    from perturbkit.perturbations.augmenter import Augmenter as Augmenter
+    from perturbkit.registry import *  # noqa: F403
+
+# Names load on first use, so that the command's help does not wait for scikit-learn.
+_HOMES = {
+    "perturbations": "BinaryPerturbation DirectionalPerturbation Domain EndpointPerturbation "
+    "FlowPerturbation Lines OpenSimplex Perturbation Simplex TowardPart TowardSet Transfer",
+    "perturbations.augmenter": "Augmenter",
+    "registry": "hookimpl perturbation register",
+    "io": "read_metadata read_table taxonomy_sets",
+    "api": "Result baseline calibrate dose_response estimate pseudocount_path screen stability",
+}
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
+_SUBMODULES = ("learn", "report", "simplex", "testing")
+
+__all__ = ["InputError", "LawError"]
+__all__ += _HOME_OF
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return importlib.import_module(f"{__name__}.{name}")
+    if name in _HOME_OF:
+        return getattr(importlib.import_module(f"{__name__}.{_HOME_OF[name]}"), name)
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version(__name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_SUBMODULES]

@@ -1,0 +1,110 @@
+"""Straight motion toward an endpoint, at any speed."""
+
+from abc import abstractmethod
+
+import numpy as np
+from scipy.special import expit
+
+from perturbkit.perturbations.base import DirectionalPerturbation
+from perturbkit.perturbations.clock import Clock, SpeedClock, StatisticClock
+from perturbkit.perturbations.lines import Lines
+from perturbkit.simplex import Array
+
+
+class EndpointPerturbation(DirectionalPerturbation):
+    """Declare `endpoint`, and get ψ, the direction, φ and φ⁻¹.
+
+    The speed is 1 unless you declare `speed`, from which ℓ is solved numerically, or
+    `statistic`, from which the speed is derived. Declare both where you know both: nothing is
+    then solved, and the laws check that the two agree. w is the endpoint and the heading.
+    """
+
+    @abstractmethod
+    def endpoint(self, z: Array) -> Array:
+        """Where each sample is heading. It must stay the same all along the path."""
+
+    def statistic(self, z: Array) -> Array:
+        """ℓ in closed form: the quantity that rises at unit rate along the path."""
+        lines, _, left = self._through(z)
+        return -lines.length * left
+
+    def speed(self, z: Array) -> Array:
+        """The length of the velocity (n,): positive, except perhaps at the ends of a path."""
+        lines, done, left = self._through(z)
+        if not self._declares("statistic"):
+            return (left > 0).astype(float)
+        speed, rows = np.zeros(len(z)), np.flatnonzero(left > 0)
+        clock, u = StatisticClock(lines, self.statistic), _place(done, left)[rows]
+        # A statistic that is infinite where the path starts holds the sample there.
+        speed[rows] = np.where(np.isfinite(clock.time(rows, u)), clock.speed(rows, u), 0)
+        return speed
+
+    def direction(self, z: Array) -> Array:
+        lines, done, left = self._through(z)
+        return lines.direction(done, left)
+
+    def moving(self, z: Array) -> Array:
+        return self._moving(z, self._through(z)[2])
+
+    def at_start(self, z: Array) -> Array:
+        return self._through(z)[1] == 0
+
+    def phi(self, z: Array) -> tuple[Array, Array]:
+        """(ℓ, w). ℓ is 0 by convention for the samples that do not move."""
+        lines, done, left = self._through(z)
+        ell, rows = np.zeros(len(z)), np.flatnonzero(self._moving(z, left))
+        clock = self._clock(lines)
+        if len(rows) and isinstance(clock, SpeedClock):
+            ell[rows] = clock.time(rows, _place(done, left)[rows])
+        elif len(rows):
+            ell[rows] = self.statistic(z[rows])
+        return ell, np.hstack([lines.end, lines.heading])
+
+    def phi_inverse(self, ell: Array, w: Array) -> Array:
+        """The samples at (ℓ, w). An ℓ beyond either end of the path gives that end."""
+        lines = self.domain.lines(*np.hsplit(w, 2))
+        rows = np.flatnonzero(lines.heading.any(axis=1))
+        clock, halfway = self._clock(lines), np.zeros(len(rows))
+        if not len(rows):
+            return np.array(lines.end)
+        duration = np.broadcast_to(ell, len(w))[rows] - clock.time(rows, halfway)
+        return _placed(lines.end, lines, rows, clock.advance(rows, halfway, duration))
+
+    def psi(self, z: Array, gamma: float | Array) -> Array:
+        """The samples after time gamma, one number or one for each. They stop at the end."""
+        lines, done, left = self._through(z)
+        duration = np.broadcast_to(gamma, len(z))
+        rows = np.flatnonzero(self._moving(z, left) & (duration != 0))
+        u = self._clock(lines).advance(rows, _place(done, left)[rows], duration[rows])
+        return _placed(z, lines, rows, u)
+
+    def _through(self, z: Array) -> tuple[Lines, Array, Array]:
+        end = np.broadcast_to(np.asarray(self.endpoint(z), dtype=float), z.shape)
+        return self.domain.lines.through(z, end)
+
+    def _moving(self, z: Array, left: Array) -> Array:
+        moving = self.defined(z) & (left > 0)
+        if not self._declares("speed") and not self._declares("statistic"):
+            return moving
+        with np.errstate(all="ignore"):
+            return moving & (self.speed(z) > 0)
+
+    def _declares(self, method: str) -> bool:
+        return getattr(type(self), method) is not getattr(EndpointPerturbation, method)
+
+    def _clock(self, lines: Lines) -> Clock:
+        if self._declares("speed") and not self._declares("statistic"):
+            return SpeedClock(lines, self.speed)
+        return StatisticClock(lines, self.statistic)
+
+
+def _place(done: Array, left: Array) -> Array:
+    with np.errstate(all="ignore"):
+        return np.log(done) - np.log(left)
+
+
+def _placed(z: Array, lines: Lines, rows: Array, u: Array) -> Array:
+    """A copy of z with these rows moved to the places u."""
+    moved = np.array(z, dtype=float)
+    moved[rows] = lines.point(rows, expit(u[None]), expit(-u[None]))[0]
+    return moved

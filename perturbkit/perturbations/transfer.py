@@ -1,0 +1,102 @@
+"""Moving mass from one block of parts to another."""
+
+from abc import abstractmethod
+from typing import Any
+
+import attrs
+import numpy as np
+
+from perturbkit.errors import InputError, listing
+from perturbkit.perturbations.base import Perturbation, as_list
+from perturbkit.perturbations.endpoint import EndpointPerturbation
+from perturbkit.simplex import Array, closure
+
+
+class Transfer(Perturbation):
+    """Empty a source block into a target block, in the target's own proportions.
+
+    Mix it with a binary or an endpoint perturbation, and declare `blocks`.
+    """
+
+    def __attrs_post_init__(self) -> None:
+        source, target = map(as_list, self.blocks())
+        if shared := [part for part in source if part in target]:
+            raise InputError(
+                f"Source and target must not overlap, but both hold {listing(shared)}."
+            )
+
+    @abstractmethod
+    def blocks(self) -> tuple[Any, Any]:
+        """The source and the target. None stands for all the other parts."""
+
+    @property
+    def keeps_rest(self) -> bool:
+        return any(block is None for block in self.blocks())
+
+    def focus(self) -> list[Any]:
+        source, target = self.blocks()
+        if self.keeps_rest:
+            return as_list(source if target is None else target)
+        return super().focus()
+
+    def totals(self, z: Array) -> tuple[Array, Array]:
+        """The total share of the source, and of the target."""
+        source, target = self._masks(z.shape[1])
+        return z @ source.astype(float), z @ target.astype(float)
+
+    def defined(self, z: Array) -> Array:
+        # An empty target of several parts gives no proportions to share the mass in.
+        source, target = self.totals(z)
+        return (target > 0) | (source == 0) | (self._masks(z.shape[1])[1].sum() == 1)
+
+    def endpoint(self, z: Array) -> Array:
+        source, target = self._masks(z.shape[1])
+        proportions = closure(z * target) if target.sum() > 1 else target
+        moved = self.totals(z)[0][:, None]
+        return np.where(self.defined(z)[:, None], z * ~source + moved * proportions, z)
+
+    def _masks(self, n_parts: int) -> tuple[Array, Array]:
+        blocks = self.blocks()
+        masks = np.zeros((2, n_parts), dtype=bool)
+        for mask, block in zip(masks, blocks, strict=True):
+            mask[as_list(block)] = True
+        source = ~masks[1] if blocks[0] is None else masks[0]
+        target = ~masks[0] if blocks[1] is None else masks[1]
+        if not source.any() or not target.any():
+            raise InputError(
+                "Name a source or a target, and leave at least one part for the other."
+            )
+        return source, target
+
+
+@attrs.frozen
+class TowardPart(Transfer, EndpointPerturbation):
+    """Grow one part at the expense of all the others. Declare a `speed` or a `statistic`.
+
+    It gets the fast screen. If the speed reads more than `z[:, self.part]`, also declare
+    `share_only = False`.
+    """
+
+    part: Any = None
+
+    def blocks(self) -> tuple[Any, Any]:
+        return None, self.part
+
+    def endpoint(self, z: Array) -> Array:
+        # Exactly the vertex, so that rounding in the sum of the shares cannot reach w.
+        return np.broadcast_to(self._masks(z.shape[1])[1].astype(float), z.shape)
+
+
+@attrs.frozen
+class TowardSet(Transfer, EndpointPerturbation):
+    """Grow the `target` parts at the expense of the `source`. Either defaults to all the rest."""
+
+    source: Any = None
+    target: Any = None
+
+    @property
+    def screened(self) -> str:
+        return "source" if self.source is None and self.target is not None else "target"
+
+    def blocks(self) -> tuple[Any, Any]:
+        return self.source, self.target

@@ -1,0 +1,40 @@
+"""The hooks that a plugin may implement.
+
+A plugin is a module, named by an entry point in the group `perturbkit`, with functions marked
+`@perturbkit.hookimpl`. Each hook returns a mapping from names to things. The three kinds have
+separate namespaces, and within one, the first plugin to claim a name keeps it.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import pluggy
+
+hookspec = pluggy.HookspecMarker("perturbkit")
+hookimpl = pluggy.HookimplMarker("perturbkit")
+
+
+@hookspec
+def perturbkit_perturbations() -> Mapping[str, type]:
+    """Return subclasses of `Perturbation`, by the name that `--effect` takes.
+
+    The class's attrs fields are the effect's parameters, and the first line of its docstring is
+    what `perturbkit list` shows.
+    """
+    raise NotImplementedError
+
+
+@hookspec
+def perturbkit_learners() -> Mapping[str, Callable[..., Any]]:
+    """Return functions that make a scikit-learn estimator, by the name that `--learner` takes.
+
+    Each is called with no arguments. Import heavy libraries inside the function, so that they
+    load only when the learner is used.
+    """
+    raise NotImplementedError
+
+
+@hookspec
+def perturbkit_augmenters() -> Mapping[str, type]:
+    """Return subclasses of `Augmenter`, by the name that `method=` takes."""
+    raise NotImplementedError
