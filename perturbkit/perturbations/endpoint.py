@@ -78,6 +78,14 @@ class EndpointPerturbation(DirectionalPerturbation):
         u = self._clock(lines).advance(rows, _place(done, left)[rows], duration[rows])
         return _placed(z, lines, rows, u)
 
+    def check_paths(self, z: Array) -> None:
+        """Raise `LawError` unless the speed is positive all along the paths through z."""
+        lines, _, left = self._through(z)
+        rows = np.flatnonzero(self._moving(z, left))
+        if len(rows) and self._declares("speed"):
+            far = np.full(len(rows), 8.0)
+            SpeedClock(lines, self.speed).elapsed(rows, -far, far)
+
     def _through(self, z: Array) -> tuple[Lines, Array, Array]:
         end = np.broadcast_to(np.asarray(self.endpoint(z), dtype=float), z.shape)
         return self.domain.lines.through(z, end)

@@ -19,6 +19,7 @@ __all__ = [
     "name_of",
     "perturbation",
     "register",
+    "resolve",
 ]
 
 
@@ -48,11 +49,25 @@ def perturbation(name: str, /, **parameters: Any) -> Perturbation:
     >>> perturbation("cai_mult", source=["a", "b"], target=["c"]).target
     ['c']
     """
-    entry = current().find("effect", name)
+    return _with_parts_unset(current().find("effect", name), parameters)
+
+
+def _with_parts_unset(entry: Entry, parameters: dict[str, Any]) -> Perturbation:
     cls: Any = entry.factory
     required = [key for key, p in entry.parameters.items() if p.default is p.empty]
     unset = dict.fromkeys(key for key in required if key in cls.part_fields + cls.set_fields)
     return _make(entry, unset | parameters)
+
+
+def resolve(effect: Any) -> Perturbation:
+    """A perturbation from itself, its name or its class."""
+    if isinstance(effect, str):
+        return perturbation(effect)
+    if isinstance(effect, type) and issubclass(effect, Perturbation):
+        return _with_parts_unset(Entry(effect.__name__, effect, SESSION), {})
+    if not isinstance(effect, Perturbation):
+        raise InputError(f"An effect is a name or a perturbation, not {effect!r}.")
+    return effect
 
 
 def learner(name: str, /, **parameters: Any) -> Any:

@@ -1,0 +1,26 @@
+"""Check a perturbation's laws under hypothesis, and draw compositions for tests of your own."""
+
+from perturbkit.perturbations.laws import LAWS, Law
+from perturbkit.perturbations.strategies import (
+    compositions,
+    faces,
+    interior,
+    ties,
+    tiny_shares,
+    vertices,
+)
+from perturbkit.testing.checks import check_perturbation, laws_of, parametrize_with_laws
+
+__all__ = [
+    "LAWS",
+    "Law",
+    "check_perturbation",
+    "compositions",
+    "faces",
+    "interior",
+    "laws_of",
+    "parametrize_with_laws",
+    "ties",
+    "tiny_shares",
+    "vertices",
+]

@@ -1,0 +1,292 @@
+"""The laws that make a perturbation's estimates mean what they say.
+
+Each law is a function that marks the samples at which it is broken. They are listed from the
+most basic up, because one mistake often breaks later laws as well.
+"""
+
+import pickle
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import numpy as np
+
+from perturbkit.errors import InputError, LawError
+from perturbkit.perturbations.base import BinaryPerturbation, DirectionalPerturbation, Perturbation
+from perturbkit.perturbations.endpoint import EndpointPerturbation
+from perturbkit.perturbations.probe import Probe
+from perturbkit.perturbations.shares import collapse
+from perturbkit.simplex import Array, closure
+
+
+@attrs.frozen
+class Law:
+    """A named check, what it demands, and the mistake that usually breaks it."""
+
+    name: str
+    statement: str
+    usual_cause: str
+    broken: Callable[[Probe], Any]
+    kind: type
+    moving_only: bool
+
+    def applies_to(self, effect: Perturbation) -> bool:
+        return isinstance(effect, self.kind)
+
+    def violation(self, probe: Probe) -> str | None:
+        """A report on the first sample that breaks the law, if any does."""
+        try:
+            with np.errstate(all="ignore"):
+                probe = probe.moving if self.moving_only else probe
+                broken = np.broadcast_to(len(probe.z) and self.broken(probe), len(probe.z))
+            if not broken.any():
+                return None
+            shown, detail = probe.z[np.argmax(broken)], ""
+        except Exception as error:
+            if isinstance(error, InputError) and not isinstance(error, LawError):
+                raise  # a bad parameter, which says so itself
+            shown, detail = probe.z.squeeze(), f"\n  Raised: {type(error).__name__}: {error}"
+        sample = np.array2string(shown, precision=6, separator=", ", threshold=24, prefix=" " * 22)
+        return (
+            f"{type(probe.effect).__name__} breaks the law {self.name}: {self.statement}\n"
+            f"  Counterexample: z = {sample}{detail}\n  Usual cause: {self.usual_cause}"
+        )
+
+
+LAWS: list[Law] = []
+
+
+def _law(statement: str, cause: str, kind: type = Perturbation, moving_only: bool = False) -> Any:
+    def add(broken: Callable[[Probe], Any]) -> None:
+        LAWS.append(Law(broken.__name__, statement, cause, broken, kind, moving_only))
+
+    return add
+
+
+def _declared(effect: Any) -> dict[str, Callable[[Array], Array]]:
+    """The methods that an author writes, which need no solver to evaluate."""
+    names = ["endpoint", "speed", "direction"]
+    return {name: getattr(effect, name) for name in names if hasattr(effect, name)}
+
+
+def _outputs(probe: Probe) -> list[Callable[[Array], Array]]:
+    effect, step = probe.effect, probe.steps[0]
+    derived = [lambda z: effect.psi(z, step), lambda z: np.column_stack(effect.phi(z))]
+    return [*_declared(effect).values(), *derived]
+
+
+@_law(
+    "speed returns one number for each sample, and endpoint and direction one row.",
+    "a missing `axis=1`, or one row returned for all; use `np.broadcast_to(row, z.shape)`.",
+)
+def shapes(probe: Probe) -> bool:
+    return any(
+        np.shape(method(probe.z.copy()))
+        != (probe.z.shape[:1] if name == "speed" else probe.z.shape)
+        for name, method in _declared(probe.effect).items()
+    )
+
+
+@_law("no method changes its input.", "assigning into `z`; start from `z.copy()`.")
+def input_unchanged(probe: Probe) -> Array:
+    z = probe.z.copy()
+    for method in _outputs(probe):
+        # What goes wrong inside the solver is for a later law to name.
+        try:
+            method(z)
+        except LawError:
+            break
+    return (z != probe.z).any(axis=1)
+
+
+@_law(
+    "the speed is positive along a path, and may be zero only at its ends.",
+    "a sign that belongs in the endpoint, or a statistic that falls along the path.",
+    DirectionalPerturbation,
+)
+def positive_speed(probe: Probe) -> Array:
+    negative = probe.effect.speed(probe.z) < 0
+    if isinstance(probe.effect, EndpointPerturbation) and not negative.any():
+        probe.effect.check_paths(probe.z)
+    return negative
+
+
+@_law(
+    "no result is NaN, even for samples that do not move.",
+    "0 / 0 or 0 · log 0 at a zero or at the endpoint; guard it with `np.where`.",
+)
+def no_nan(probe: Probe) -> Array:
+    declared = [method(probe.z) for method in _declared(probe.effect).values()]
+    if np.isnan(np.column_stack(declared)).any():
+        return np.isnan(np.column_stack(declared)).any(axis=1)
+    return np.isnan(np.column_stack([*probe.phi, *probe.moved])).any(axis=1)
+
+
+@_law(
+    "a sample's results do not depend on the other samples.",
+    "a sum, mean or maximum without `axis=1`, or randomness.",
+)
+def independent_rows(probe: Probe) -> Array:
+    broken = np.zeros(len(probe.z), dtype=bool)
+    for method in _outputs(probe) if len(probe.z) > 1 else []:
+        together = method(probe.z)
+        for rows in (slice(0, 1), slice(None, 0, -1)):
+            broken[rows] |= probe.differs(method, probe.z[rows], together[rows])
+    return broken
+
+
+@_law("ψ(z, 0) = z.", "an offset or a pseudocount inside ψ.")
+def starts_at_z(probe: Probe) -> Array:
+    return ~np.isclose(probe.effect.psi(probe.z, 0.0), probe.z, rtol=1e-7, atol=1e-14).all(axis=1)
+
+
+@_law(
+    "ψ and the endpoint stay in the domain.",
+    "parts that are not closed again after the change, or a step that runs past the path's end.",
+)
+def stays_in_domain(probe: Probe) -> Array:
+    ends = [probe.effect.endpoint(probe.z)] if hasattr(probe.effect, "endpoint") else []
+    return ~np.all([probe.effect.domain.contains(z) for z in ends + probe.moved], axis=0)
+
+
+@_law(
+    "a second jump changes nothing: ψ(ψ(z, 1), 1) = ψ(z, 1).",
+    "a jump that goes only part of the way; that is a directional perturbation.",
+    BinaryPerturbation,
+)
+def idempotent(probe: Probe) -> Array:
+    return probe.effect.phi(probe.moved[0])[0] != 1
+
+
+@_law(
+    "the endpoint stays the same along a path.",
+    "an endpoint computed from shares that the motion changes; use their ratios or their total.",
+    EndpointPerturbation,
+    moving_only=True,
+)
+def constant_endpoint(probe: Probe) -> Array:
+    return probe.changes_along_path(probe.effect.endpoint)
+
+
+@_law(
+    "the direction has length 1 in the domain's norm.",
+    "the wrong norm: on the simplex it is the sum of absolute values.",
+    DirectionalPerturbation,
+    moving_only=True,
+)
+def unit_direction(probe: Probe) -> Array:
+    return ~(np.abs(probe.effect.domain.norm(probe.effect.direction(probe.z)) - 1) <= 1e-6)
+
+
+@_law(
+    "the direction is tangent to the domain.",
+    "on the simplex, gains and losses that do not cancel, or a loss from a part that is zero.",
+    DirectionalPerturbation,
+    moving_only=True,
+)
+def tangent_direction(probe: Probe) -> Array:
+    return ~probe.effect.domain.is_tangent(probe.z, probe.effect.direction(probe.z))
+
+
+@_law(
+    "∂ψ/∂γ = speed × direction at γ = 0.",
+    "a sign, or a factor of 2: a share that rises at rate r has speed 2r, as the others fall by r.",
+    DirectionalPerturbation,
+    moving_only=True,
+)
+def velocity(probe: Probe) -> Array:
+    return probe.wrong_derivative(lambda step: probe.effect.psi(probe.z, step))
+
+
+@_law(
+    "w stays the same along a path.",
+    "a w that still carries ℓ, such as the other parts without closing them again.",
+    DirectionalPerturbation,
+    moving_only=True,
+)
+def constant_w(probe: Probe) -> Array:
+    return probe.changes_along_path(lambda z: probe.effect.phi(z)[1])
+
+
+@_law(
+    "φ⁻¹(φ(z)) = z.",
+    "a w that drops information, or a formula changed in φ and not in its inverse.",
+    DirectionalPerturbation,
+    moving_only=True,
+)
+def inverse(probe: Probe) -> Array:
+    effect, (ell, w) = probe.effect, probe.phi
+    error = effect.domain.norm(effect.phi_inverse(ell, w) - probe.z)
+    return ~(error <= 1e-6 + 1e-8 * np.maximum(1, np.abs(ell)) * effect.speed(probe.z))
+
+
+@_law(
+    "∂φ⁻¹/∂ℓ = speed × direction.",
+    "an ℓ that does not rise at unit rate under ψ: it has the wrong sign or scale.",
+    DirectionalPerturbation,
+    moving_only=True,
+)
+def isolates_derivative(probe: Probe) -> Array:
+    ell, w = probe.phi
+    return probe.wrong_derivative(lambda step: probe.effect.phi_inverse(ell + step, w))
+
+
+@_law(
+    "with `keeps_rest`, only the total share of the screened parts changes (a jump, to zero).",
+    "`keeps_rest = True` on a perturbation that changes ratios among the parts; remove it.",
+    moving_only=True,
+)
+def keeps_rest(probe: Probe) -> Any:
+    effect = probe.effect
+    if not effect.keeps_rest or not effect.focus():
+        return effect.keeps_rest
+    inside = np.isin(np.arange(probe.z.shape[1]), effect.focus())
+    broken = np.zeros(len(probe.z), dtype=bool)
+    for moved in probe.moved:
+        for block in (inside, ~inside):
+            before, after = probe.z[:, block], moved[:, block]
+            compared = (before.sum(axis=1) > 1e-7) & (after.sum(axis=1) > 1e-7)
+            broken |= compared & (np.abs(closure(before) - closure(after)).max(axis=1) > 1e-6)
+        if isinstance(effect, BinaryPerturbation):
+            broken |= moved[:, inside].any(axis=1)
+    return broken
+
+
+@_law(
+    "with `share_only`, the speed depends only on the total share of the screened parts.",
+    "a speed that reads other parts, or their number; declare `share_only = False`.",
+)
+def share_only(probe: Probe) -> Any:
+    effect, z = probe.effect, probe.z
+    if not (effect.keeps_rest and effect.share_only):
+        return False
+    inside = np.isin(np.arange(z.shape[1]), effect.focus())
+    small, totals = collapse(
+        effect, z[:, inside].sum(axis=1), z[:, ~inside].sum(axis=1), len(inside)
+    )
+    moving = effect.moving(z)
+    broken = (small.moving(totals) != moving) | (small.defined(totals) != effect.defined(z))
+    if isinstance(small, DirectionalPerturbation):
+        broken |= moving & probe.differs(effect.speed, z, small.speed(totals), 1e-4)
+    return broken
+
+
+@_law(
+    "the perturbation survives pickling, which is how it reaches other processes.",
+    "a field that holds an open file, a lock or a generator.",
+)
+def pickles(probe: Probe) -> Array:
+    # joblib and Dask both use cloudpickle, which also carries classes defined in a notebook.
+    import cloudpickle
+
+    copy = pickle.loads(cloudpickle.dumps(probe.effect))
+    return probe.differs(lambda z: copy.psi(z, probe.steps[0]), probe.z, probe.moved[0])
+
+
+def spot_check(effect: Perturbation, z: Array) -> None:
+    """Raise `LawError` if the perturbation breaks a law on these few samples."""
+    probe = Probe(effect, z, steps=(0.01,))
+    for law in LAWS:
+        # Pickling matters only to a cluster, which reports its own failure.
+        if law.name != "pickles" and law.applies_to(effect) and (report := law.violation(probe)):
+            raise LawError(report)
