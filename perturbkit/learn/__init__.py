@@ -1,0 +1,22 @@
+"""scikit-learn estimators for augmentation and prediction."""
+
+from perturbkit.learn.augmented import AugmentedClassifier, AugmentedRegressor
+from perturbkit.learn.classifier import CompositionClassifier
+from perturbkit.learn.maml import MAMLClassifier
+from perturbkit.learn.sampler import AugmentationSampler
+from perturbkit.learn.transformers import ALR, CLR, ILR, Closure, ZeroReplacement
+from perturbkit.perturbations.augmenter import RandomPerturbation
+
+__all__ = [
+    "ALR",
+    "CLR",
+    "ILR",
+    "AugmentationSampler",
+    "AugmentedClassifier",
+    "AugmentedRegressor",
+    "Closure",
+    "CompositionClassifier",
+    "MAMLClassifier",
+    "RandomPerturbation",
+    "ZeroReplacement",
+]
