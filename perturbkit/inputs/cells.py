@@ -2,10 +2,14 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
+from itertools import islice
 
 import numpy as np
 import pandas as pd
+
+from perturbkit.errors import InputError
 
 _GAP = re.compile(
     r"|[-–—.?]+|n[./]?a\.?|nan|nat|<na>|null|none|unknown|unspecified|no data|labcontrol test"
@@ -81,6 +85,41 @@ def numbers(texts: np.ndarray, decimal: str = ".") -> np.ndarray:
     codes, distinct = pd.factorize(texts.ravel())
     parsed = np.array([number(text, decimal) for text in distinct], dtype=float)
     return parsed[codes].reshape(texts.shape)
+
+
+def decimal_mark(texts: Iterable[str]) -> str | None:
+    """The decimal mark that most cells prove, if any proves one: 1,234 proves nothing.
+
+    >>> decimal_mark(["1,234", "0,5"]), decimal_mark(["1,234", "7"])
+    (',', None)
+    """
+    marked = (text for text in texts if "." in text or "," in text)
+    readable = ([m for m in ".," if not np.isnan(number(text, m))] for text in marked)
+    votes = Counter(islice((marks[0] for marks in readable if len(marks) == 1), 200))
+    return max(".,", key=votes.__getitem__) if votes else None
+
+
+def doubtful_cell(texts: Iterable[str]) -> str | None:
+    """Among cells that prove no decimal mark, one that cannot be read without knowing it.
+
+    1.234 is taken at face value unless it stands among whole numbers, as a count would.
+    """
+    amounts = sorted(text for text in set(texts) if abs(number(text)) > 0)
+    commas = [text for text in amounts if "," in text]
+    points = [text for text in amounts if "." in text]
+    whole = len(amounts) - len(points)
+    if commas:
+        return commas[0]
+    return points[0] if points and whole >= len(amounts) / 10 else None
+
+
+def doubt(cell: str, where: str) -> InputError:
+    """The error for a number that reads two ways."""
+    return InputError(
+        f"{where} has {cell!r}, which could be {number(cell, '.'):g} or {number(cell, ','):g}. "
+        "Name the decimal mark with --decimal point or --decimal comma (in Python, read the "
+        "file with decimal='.' or decimal=',')."
+    )
 
 
 def gaps(texts: np.ndarray) -> np.ndarray:

@@ -67,7 +67,8 @@ def short_name(lineage: str) -> str:
     >>> short_name("k__Bacteria;f__Lachnospiraceae;g__uncultured")
     'Lachnospiraceae (uncultured)'
     """
-    path = [taxon.replace("_", " ").strip() for taxon in taxa(lineage)]
+    spaces = r"[._ ]+" if re.search(r"\.[pcofgs]__", lineage) else r"[_ ]+"
+    path = [re.sub(spaces, " ", taxon).strip() for taxon in taxa(lineage)]
     named = [rank for rank, taxon in enumerate(path) if is_named(taxon)]
     if not named:
         return path[-1] if path else ""

@@ -1,9 +1,9 @@
 """Matching two lists of sample IDs, also after a tool has rewritten one of them."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from itertools import takewhile
 
 import attrs
 import numpy as np
@@ -97,7 +97,8 @@ def _renamings(
 
 def _without_suffix(ids: Sequence[str]) -> Iterator[list[str]]:
     """The IDs less an ending that all of them have, as file names leave behind."""
-    shared = os.path.commonprefix([name[::-1] for name in ids])[::-1] if len(ids) > 1 else ""
+    from_end = zip(*map(reversed, ids), strict=False) if len(ids) > 1 else ()
+    shared = "".join(same[0] for same in takewhile(lambda c: len(set(c)) == 1, from_end))[::-1]
     for separator in re.finditer(r"[\W_]", shared):
         yield [name[: separator.start() - len(shared)] for name in ids]
     if all(_SEQUENCER_SUFFIX.search(name) for name in ids):

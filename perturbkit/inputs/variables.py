@@ -7,7 +7,18 @@ import numpy as np
 import pandas as pd
 
 from perturbkit.errors import InputError, listing, unknown
-from perturbkit.inputs.cells import folded, gaps, is_gap, is_padded, numbers, text_of, texts_of
+from perturbkit.inputs.cells import (
+    decimal_mark,
+    doubt,
+    doubtful_cell,
+    folded,
+    gaps,
+    is_gap,
+    is_padded,
+    numbers,
+    text_of,
+    texts_of,
+)
 
 # Of two levels, one of these is the natural baseline.
 _BASELINES = (
@@ -37,9 +48,12 @@ def as_numbers(column: pd.Series, role: str) -> np.ndarray | None:
         bad = np.isinf(values)
     else:
         texts = texts_of(column)
-        values = numbers(texts)
+        mark = decimal_mark(texts)
+        values = numbers(texts, mark or ".")
         if not looks_numeric(texts, values):
             return None
+        if mark is None and (cell := doubtful_cell(texts)):
+            raise doubt(cell, f"The {role} {str(column.name)!r}")
         bad = ~np.isfinite(values) & ~gaps(texts)
     if bad.any():
         cells = "; ".join(f"sample {str(i)!r} has {str(v)!r}" for i, v in column[bad][:3].items())
@@ -118,7 +132,7 @@ def encode_covariate(column: pd.Series, notes: list[str]) -> np.ndarray:
     values = None if _is_code(column) else as_numbers(_dates_if_any(column), "covariate")
     if values is not None:
         missing = np.isnan(values)
-        filled = np.where(missing, 0 if missing.all() else np.nanmedian(values), values)
+        filled = np.where(missing, 0 if missing.all() else np.median(values[~missing]), values)
         block = np.column_stack([filled, missing])
         treatment = "filled with the median and marked by an indicator"
     else:

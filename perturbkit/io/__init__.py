@@ -1,0 +1,18 @@
+"""Reading tables and metadata from files, and writing results."""
+
+from perturbkit.io.output import TABLE_SUFFIXES, atomic, check_output, run_record, write_table
+from perturbkit.io.study import Study, load_study, read_metadata, read_table
+from perturbkit.io.taxonomy import taxonomy_sets
+
+__all__ = [
+    "TABLE_SUFFIXES",
+    "Study",
+    "atomic",
+    "check_output",
+    "load_study",
+    "read_metadata",
+    "read_table",
+    "run_record",
+    "taxonomy_sets",
+    "write_table",
+]

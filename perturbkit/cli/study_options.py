@@ -1,0 +1,88 @@
+"""The table argument and the options for reading it, shared by every command that has one."""
+
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from perturbkit.io import Study
+
+
+def _option(name: str, metavar: str | None, help: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=help, rich_help_panel="Reading the files")
+
+
+@dataclasses.dataclass(frozen=True)
+class StudyOptions:
+    """Where a study's files are, and how to read them."""
+
+    table: Annotated[
+        Path,
+        typer.Argument(
+            metavar="TABLE", help="Counts, shares or percentages: text, Excel, Parquet, BIOM, .qza."
+        ),
+    ]
+    metadata: Annotated[
+        Path | None, _option("--metadata", "FILE", "Sample metadata, matched by sample ID.")
+    ] = None
+    parts_columns: Annotated[
+        list[str] | None,
+        _option(
+            "--parts-columns",
+            "COLUMNS",
+            "The parts, where TABLE has other columns too: a,b,c or 'votes_*' or FIRST:LAST.",
+        ),
+    ] = None
+    exclude_columns: Annotated[
+        list[str] | None, _option("--exclude-column", "COLUMNS", "Columns that are not parts.")
+    ] = None
+    id_column: Annotated[
+        str | None, _option("--id-column", "COLUMN", "The sample IDs; 'none' numbers the rows.")
+    ] = None
+    orientation: Annotated[
+        str | None, _option("--orientation", "WAY", "samples-in-rows or samples-in-columns.")
+    ] = None
+    rank: Annotated[
+        str | None, _option("--rank", "RANK", "Sum the parts to a rank, such as genus.")
+    ] = None
+    taxonomy: Annotated[
+        Path | None, _option("--taxonomy", "FILE", "The parts' lineages, as .qza or a table.")
+    ] = None
+    keep_unclassified: Annotated[
+        bool, _option("--keep-unclassified", None, "Keep MetaPhlAn's UNCLASSIFIED as a part.")
+    ] = False
+    below_limit: Annotated[
+        str, _option("--below-limit", "RULE", "Read <0.01 or bdl as zero, or as half the limit.")
+    ] = "zero"
+    empty_cells: Annotated[
+        str, _option("--empty-cells", "RULE", "error, zero, or leave-out their samples.")
+    ] = "error"
+    sheet: Annotated[str | None, _option("--sheet", "NAME", "The table's sheet.")] = None
+    metadata_sheet: Annotated[
+        str | None, _option("--metadata-sheet", "NAME", "The metadata's sheet.")
+    ] = None
+    decimal: Annotated[
+        str | None, _option("--decimal", "MARK", "point or comma, if the numbers do not show it.")
+    ] = None
+    encoding: Annotated[
+        str | None, _option("--encoding", "NAME", "If neither Unicode nor Windows-1252.")
+    ] = None
+
+    @property
+    def paths(self) -> list[Path]:
+        """The input files."""
+        return [path for path in (self.table, self.metadata, self.taxonomy) if path is not None]
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """The options under the names that `load_study` has for them."""
+        names = {"parts_columns": "parts", "exclude_columns": "exclude"}
+        return {names.get(key, key): value for key, value in dataclasses.asdict(self).items()}
+
+    def load(self) -> "Study":
+        """Read the files."""
+        from perturbkit.io import load_study
+
+        return load_study(**self.keywords)

@@ -1,0 +1,128 @@
+"""Which column holds the IDs, and which way round a table is."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from perturbkit.errors import InputError, listing
+from perturbkit.inputs.cells import is_padded, numbers
+from perturbkit.inputs.lineage import is_lineage
+from perturbkit.inputs.matching import AmbiguousIdsError, match_ids
+from perturbkit.io import vocabulary as words
+from perturbkit.io.options import IN_COLUMNS, IN_ROWS
+from perturbkit.io.sheet import Sheet
+
+NO_ID_COLUMN = "none"
+
+
+def id_position(sheet: Sheet, wanted: str | None, parts: Sequence[int] = ()) -> int | None:
+    """The column that names the rows, or None if they only have numbers."""
+    if wanted is not None and sheet.find(wanted) is None and wanted.casefold() == NO_ID_COLUMN:
+        return None
+    if wanted is not None:
+        return sheet.position(wanted)
+    header, taken = sheet.header, set(parts)
+    free = [position for position in range(len(header)) if position not in taken]
+    if not free:
+        return None
+    first = sheet.text(free[0])
+    counts_rows = _counts_rows(first)
+    if not header[free[0]] and not counts_rows and all(first):
+        return free[0]
+    if free[0] == 0 and (words.QIIME_ID.fullmatch(header[0]) or words.PART_ID.fullmatch(header[0])):
+        return 0
+    for pattern in (words.OPENS_HEADER, words.SAMPLE_ID, words.QIIME_ID):
+        for position in free:
+            if pattern.fullmatch(header[position]):
+                return position
+    # A few repeats in the first column are a mistake to report, not a reason to look further.
+    nearly_distinct = len(set(first)) > 0.75 * len(first)
+    is_named = not header[free[0]] or words.ID_LIKE.search(header[free[0]])
+    if not counts_rows and nearly_distinct and (is_named or _are_codes(first)):
+        return free[0]
+    if counts_rows and header[free[0]]:
+        return free[0]
+    for position in free[1:]:
+        if _are_codes(sheet.sample[:, position]) and is_key(sheet.text(position)):
+            return position
+    return free[0] if counts_rows else None
+
+
+def is_key(texts: np.ndarray) -> bool:
+    """Whether every row has a value of its own."""
+    return all(texts) and len(set(texts)) == len(texts)
+
+
+def _counts_rows(texts: np.ndarray) -> bool:
+    start = 0 if texts[0] == "0" else 1
+    return all(text == str(row) for row, text in enumerate(texts, start))
+
+
+def _are_codes(texts: np.ndarray) -> bool:
+    is_text = np.isnan(numbers(texts)) & np.isnan(numbers(texts, ","))
+    is_text &= [words.BELOW_LIMIT.fullmatch(text) is None for text in texts]
+    return bool(is_text.mean() > 0.5) or any(map(is_padded, texts))
+
+
+def row_labels(sheet: Sheet, position: int | None) -> list[str]:
+    """The IDs in a column, or the rows' numbers."""
+    if position is None:
+        return [str(row + 1) for row in range(sheet.n_rows)]
+    return list(sheet.text(position))
+
+
+def refuse_blank_ids(sheet: Sheet, ids: Sequence[str]) -> None:
+    """A row with no ID cannot be matched, and must not vanish."""
+    if lines := [sheet.line(row) for row, name in enumerate(ids) if not name]:
+        raise InputError(f"{sheet.name} has no sample ID on lines {listing(lines)}.")
+
+
+def matches(labels: Sequence[str], known: Sequence[str]) -> int:
+    """How many labels are sample IDs."""
+    return match_ids(list(dict.fromkeys(labels)), known).count
+
+
+def orientation_from_ids(
+    rows: Sequence[str], columns: Sequence[str], known: Sequence[str], usual: str | None = None
+) -> str:
+    """The way round in which the table matches the metadata's IDs."""
+    counts, ambiguity = [], None
+    for labels in (rows, columns):
+        try:
+            counts.append(matches(labels, known))
+        except AmbiguousIdsError as error:
+            counts.append(0)
+            ambiguity = error
+    if not any(counts):
+        raise ambiguity or InputError(
+            f"No sample IDs in common: the metadata has {listing(known, 3)}, while the table has "
+            f"the rows {listing(rows, 3)} and the columns {listing(columns, 3)}. If the IDs are "
+            "in another column, name it with --id-column."
+        )
+    if min(counts) < max(counts) / 2:
+        return IN_ROWS if counts[0] > counts[1] else IN_COLUMNS
+    if usual:
+        return usual
+    raise InputError(
+        f"The metadata's sample IDs match both the table's rows ({counts[0]}) and its columns "
+        f"({counts[1]}). Give the orientation: --orientation {IN_ROWS} or {IN_COLUMNS}."
+    )
+
+
+def is_part_label(label: str) -> bool:
+    """Whether a label is a lineage, a sequence, its hash or an OTU's name."""
+    return is_lineage(label) or words.PART_LABEL.fullmatch(label) is not None
+
+
+def orientation_from_labels(corner: str, rows: Sequence[str], columns: Sequence[str]) -> str | None:
+    """The way round that the labels themselves show, if they do."""
+    in_rows, in_columns = (
+        sum(map(is_part_label, labels[:200])) > len(labels[:200]) / 2 for labels in (rows, columns)
+    )
+    if in_rows != in_columns:
+        return IN_COLUMNS if in_rows else IN_ROWS
+    if words.SAMPLE_ID.fullmatch(corner):
+        return IN_ROWS
+    if words.PART_ID.fullmatch(corner) or any(map(words.LINEAGE_COLUMN.fullmatch, columns)):
+        return IN_COLUMNS
+    return None

@@ -1,0 +1,178 @@
+"""Finding the header and the data among a file's rows of titles, comments and totals."""
+
+import re
+from statistics import median
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+
+from perturbkit.errors import InputError, listing
+from perturbkit.inputs.cells import number, text_of
+from perturbkit.io import vocabulary as words
+
+SEP = "\x1f"
+_CONTENT = re.compile(r"\S")  # SEP counts as white space
+
+
+class Row(NamedTuple):
+    """A row's number in the file, and its cells joined by SEP: far cheaper than a list."""
+
+    line: int
+    text: str
+
+    @property
+    def width(self) -> int:
+        return self.text.count(SEP) + 1
+
+    @property
+    def first(self) -> str:
+        return text_of(self.text[:300].partition(SEP)[0])
+
+    def cells(self, most: int | None = None) -> list[str]:
+        return [text_of(cell) for cell in self.text.split(SEP, most or -1)[:most]]
+
+    def filled(self) -> list[str]:
+        """The cells that have content, among the first few hundred."""
+        return [cell for cell in self.cells(300) if cell]
+
+
+@attrs.frozen
+class Body:
+    """A header, rows of the same width, and the column types that a QIIME 2 file declares."""
+
+    header: list[str]
+    rows: list[Row]
+    declared: list[str]
+
+
+def find_body(all_rows: list[Row], name: str, notes: list[str]) -> Body:
+    """Set aside what surrounds the table, and say so in `notes`."""
+    rows = [row for row in all_rows if _CONTENT.search(row.text) and row.text[:3] != "```"]
+    if not rows:
+        raise InputError(f"{name} is empty.")
+    margin = min(len(row.text) - len(row.text.lstrip(SEP)) for row in rows)
+    rows = [Row(row.line, row.text[margin:]) for row in rows] if margin else rows
+    start = _header_position(rows[:60])
+    header, titles, rows = rows[start].cells(), rows[:start], rows[start + 1 :]
+    declared = next((row.cells() for row in rows[:50] if row.first.lower() == "#q2:types"), [])
+    rows, asides = _without_asides(rows, header)
+    if skipped := [row.filled()[0][:40] for row in titles + asides if row.first[:1] != "#"]:
+        notes.append(f"In {name}, rows that are not data were skipped: {listing(skipped, 3)}.")
+    if hidden := [row.first for row in asides if row.first[:1] == "#" and len(row.filled()) > 1]:
+        notes.append(f"In {name}, rows that start with # are comments: {listing(hidden, 3)}.")
+    if not rows:
+        raise InputError(f"{name} has no rows of data below its first row, {listing(header, 3)}.")
+    _refuse_numbers_as_header(header, name)
+    widths = [row.width for row in rows]
+    header = _with_corner(header, rows, widths, name)
+    return Body(header, _fitted(rows, widths, len(header), name), declared)
+
+
+def _is_number(cell: str) -> bool:
+    return not (np.isnan(number(cell)) and np.isnan(number(cell, ",")))
+
+
+def _has_numbers(row: Row) -> bool:
+    return any(map(_is_number, row.filled()))
+
+
+def _header_position(head: list[Row]) -> int:
+    """The first row that is about as full as the rows of data."""
+    sizes = [len(row.filled()) for row in head]
+    typical = median([size for size in sizes[1:] if size > 1] or [1])
+    for position, row in enumerate(head):
+        size, below = sizes[position], head[position + 1 : position + 3]
+        if words.OPENS_HEADER.fullmatch(row.first) and size > 1:
+            return position
+        lacks_corner = not row.first or (size > 1 and any(r.width == row.width + 1 for r in below))
+        if size + lacks_corner < 0.75 * typical:
+            continue
+        # A comment or a title can be as wide as a narrow table. The header then follows it.
+        if (row.first.startswith("#") or size < typical) and len(below) == 2:
+            is_full = sizes[position + 1] >= max(typical, size) and below[0].first[:1] != "#"
+            if words.OPENS_HEADER.fullmatch(below[0].first) or (
+                is_full and not _has_numbers(below[0]) and _has_numbers(below[1])
+                and (row.first.startswith("#") or not lacks_corner)
+            ):  # fmt: skip
+                continue
+        return position
+    return 0
+
+
+def _without_asides(rows: list[Row], header: list[str]) -> tuple[list[Row], list[Row]]:
+    """The rows of data, and the comments, units, totals and footnotes."""
+    rows = [row for row in rows if not row.first.lower().startswith("#q2:")]
+    marked = [row for row in rows if row.first.startswith("#")]
+    is_qiime = words.QIIME_ID.fullmatch(header[0]) and len(marked) < len(rows) / 2
+    asides = [row for row in marked if is_qiime or len(row.filled()) == 1]
+    comments = {row.line for row in asides}
+    rows = [row for row in rows if row.line not in comments]
+    if len(rows) > 1 and _is_units(rows[0], rows[1]):
+        asides.append(rows.pop(0))
+    while len(rows) > 1 and _is_footer(rows[-1], rows[0]):
+        asides.append(rows.pop())
+    return rows, asides
+
+
+def _is_units(row: Row, below: Row) -> bool:
+    unnamed = row.first.casefold() in ("unit", "units") or (not row.first and bool(below.first))
+    return unnamed and not _has_numbers(row) and _has_numbers(below)
+
+
+def _is_footer(row: Row, first_row: Row) -> bool:
+    filled = row.filled()
+    if len(filled) == 1 and len(first_row.filled()) > 1:
+        return filled[0].count(" ") > first_row.first.count(" ") and not re.search(
+            "__|;", filled[0]
+        )
+    return bool(filled) and words.SUMMARY_ROW.fullmatch(filled[0]) is not None
+
+
+def _refuse_numbers_as_header(header: list[str], name: str) -> None:
+    """Numbers may name samples or parts, but a repeated zero or a row of fractions is data."""
+    names = [cell for cell in header[1:] if cell]
+    if len(names) < 2 or not all(map(_is_number, names)) or words.ID_LIKE.search(header[0]):
+        return
+    repeats = len(set(names)) < len(names)
+    if header[0] and (repeats or (_is_number(header[0]) and header[:3] != ["0", "1", "2"])):
+        raise InputError(
+            f"The first row of {name} holds numbers ({listing(header, 4)}). "
+            "Add a row of column names above it."
+        )
+
+
+def _with_corner(header: list[str], rows: list[Row], widths: list[int], name: str) -> list[str]:
+    """The header, aligned with the data. R leaves out the cell above the row names."""
+    named = max(position for position, cell in enumerate(header) if cell) + 1
+    width = max(len(header), round(median(widths)))
+    spare = [row.cells()[named:] for row in rows[:20]] if width > named else [[]]
+    one_more = all(cells and cells[0] and not any(cells[1:]) for cells in spare)
+    if one_more and header[0] and not header[0].startswith("#"):
+        shapes = {re.sub(r"\d+", "0", cell) for cell in header[:2]}
+        if len(header) == named or (named > 1 and len(shapes) == 1):
+            return ["", *header[:named]]
+        if not words.ID_LIKE.search(header[0]):
+            raise InputError(
+                f"In {name}, the last column has no name. Either name it, or, if the names have "
+                f"slipped left, insert an empty cell before {header[0]!r}."
+            )
+    if one_more:
+        return [*header[:named], ""]
+    return header
+
+
+def _fitted(rows: list[Row], widths: list[int], width: int, name: str) -> list[Row]:
+    """Pad short rows. A row that overflows has had its cells shifted."""
+    fitted = []
+    for row, own in zip(rows, widths, strict=True):
+        if own > width:
+            cells = row.text.split(SEP)
+            if any(cell.strip() for cell in cells[width:]):
+                raise InputError(
+                    f"Line {row.line} of {name} ({row.first!r}) has {own} cells, but the header "
+                    f"has {width}. A cell may hold the separator without quotes around it."
+                )
+            row = Row(row.line, SEP.join(cells[:width]))
+        fitted.append(Row(row.line, row.text + SEP * (width - own)) if own < width else row)
+    return fitted

@@ -1,0 +1,171 @@
+"""A header above a grid of cells, which are parsed as numbers only when asked."""
+
+import warnings
+from collections.abc import Sequence
+from functools import cached_property
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from perturbkit.errors import unknown
+from perturbkit.inputs import cells
+from perturbkit.io.rows import SEP, Row
+
+_CHUNK_CELLS = 500_000
+
+
+@attrs.define(slots=False, kw_only=True, eq=False)
+class Sheet:
+    """What CSV, Excel and Parquet files have in common.
+
+    `decimal` is the user's word on the decimal mark. `usual_decimal` is what the format
+    implies where the cells prove nothing.
+    """
+
+    name: str
+    format: str
+    header: list[str]
+    notes: list[str]
+    rows: list[Row] = attrs.field(factory=list, repr=False)
+    declared: list[str] = attrs.field(factory=list)
+    decimal: str | None = None
+    usual_decimal: str | None = None
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.rows)
+
+    def find(self, name: str) -> int | None:
+        """The position of the column with this name, in any case if none has it exactly."""
+        return find_name(self.header, name)
+
+    def position(self, name: str) -> int:
+        """Like `find`, for a column that must exist."""
+        position = self.find(name)
+        if position is None:
+            raise unknown(f"column of {self.name}:", name, filter(None, self.header))
+        return position
+
+    def line(self, row: int) -> int:
+        """Where a row is in the file."""
+        return self.rows[row].line
+
+    def block(self, rows: Sequence[int], columns: Sequence[int]) -> np.ndarray:
+        """The text of some cells."""
+        split = np.array([self.rows[row].text.split(SEP) for row in rows], dtype=object)
+        return _trimmed(split[:, columns])
+
+    def text(self, column: int) -> np.ndarray:
+        """The text of one column."""
+        after = len(self.header) - 1 - column
+        if min(column, after) > 3 and self.n_rows * len(self.header) <= 20 * _CHUNK_CELLS:
+            return self._all_text[:, column]
+        if column <= after:
+            return cells.texts_of(row.text.split(SEP, column + 1)[column] for row in self.rows)
+        return cells.texts_of(row.text.rsplit(SEP, after + 1)[1] for row in self.rows)
+
+    @cached_property
+    def _all_text(self) -> np.ndarray:
+        return self.block(range(self.n_rows), range(len(self.header)))
+
+    @cached_property
+    def sample(self) -> np.ndarray:
+        """The text of some rows, spread over the file."""
+        count = min(self.n_rows, max(5, min(100, 50_000 // len(self.header))))
+        rows = np.linspace(0, self.n_rows - 1, count).astype(int).tolist()
+        return self.block(rows, range(len(self.header)))
+
+    def decimal_mark(self, texts: np.ndarray) -> str | None:
+        """The decimal mark for these cells: stated, proved by them, or proved by their file."""
+        return self.decimal or cells.decimal_mark(texts) or self._file_mark
+
+    @cached_property
+    def _file_mark(self) -> str | None:
+        # The first column is left out because IDs such as 1001.12 are not numbers.
+        return cells.decimal_mark(pd.unique(self.sample[:, 1:].ravel())) or self.usual_decimal
+
+    def numbers(self, columns: Sequence[int]) -> np.ndarray:
+        """The columns as floats, with NaN for each cell that is not a number."""
+        values = np.empty((self.n_rows, len(columns)))
+        mark = self.decimal or cells.decimal_mark(pd.unique(self.sample[:, columns].ravel()))
+        step = max(1, _CHUNK_CELLS // len(self.header))
+        pending = []
+        for start in range(0, self.n_rows, step):
+            rows = range(start, min(start + step, self.n_rows))
+            parsed = _plain_numbers([self.rows[row].text for row in rows], columns, mark)
+            if parsed is None:
+                codes, distinct = pd.factorize(self.block(rows, columns).ravel())
+                mark = mark or cells.decimal_mark(distinct)
+                pending.append((rows, codes.astype(np.int32), distinct))
+            else:
+                values[rows.start : rows.stop] = parsed
+        if pending and not (mark := mark or self._file_mark):
+            seen = np.concatenate([distinct for *_, distinct in pending])
+            if cell := cells.doubtful_cell(seen):
+                raise cells.doubt(cell, self.name)
+        for rows, codes, distinct in pending:
+            parsed = cells.numbers(distinct, mark or ".")[codes]
+            values[rows.start : rows.stop] = parsed.reshape(len(rows), -1)
+        return values
+
+
+@attrs.define(slots=False, kw_only=True, eq=False)
+class TypedSheet(Sheet):
+    """A sheet whose numbers are already numbers."""
+
+    frame: pd.DataFrame = attrs.field(repr=False)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.frame)
+
+    def line(self, row: int) -> int:
+        return row + 1
+
+    def block(self, rows: Sequence[int], columns: Sequence[int]) -> np.ndarray:
+        chosen = self.frame.iloc[list(rows), list(columns)].to_numpy(dtype=object)
+        return cells.texts_of(chosen.ravel()).reshape(chosen.shape)
+
+    def text(self, column: int) -> np.ndarray:
+        return cells.texts_of(self.frame.iloc[:, column])
+
+    def numbers(self, columns: Sequence[int]) -> np.ndarray:
+        chosen = self.frame.iloc[:, list(columns)]
+        typed = np.array([dtype.kind in "iuf" for dtype in chosen.dtypes])
+        values = np.empty(chosen.shape)
+        values[:, typed] = chosen.iloc[:, typed].to_numpy(dtype=float, na_value=np.nan)
+        for k in np.flatnonzero(~typed):
+            texts = self.text(columns[k])
+            values[:, k] = cells.numbers(texts, self.decimal_mark(texts) or ".")
+        return values
+
+
+def find_name(names: Sequence[str], name: str) -> int | None:
+    """The position of a name, ignoring case and spacing if that leaves only one."""
+    if name in names:
+        return names.index(name)
+    wanted = cells.folded(cells.text_of(name))
+    alike = [position for position, other in enumerate(names) if cells.folded(other) == wanted]
+    return alike[0] if len(alike) == 1 else None
+
+
+def _trimmed(texts: np.ndarray) -> np.ndarray:
+    codes, distinct = pd.factorize(texts.ravel())
+    return cells.texts_of(distinct)[codes].reshape(texts.shape)
+
+
+def _plain_numbers(lines: list[str], columns: Sequence[int], mark: str | None) -> np.ndarray | None:
+    """Parse rows in C, or give None if some cell needs a closer look."""
+    if mark == ",":  # a point is then a thousands mark, and must not parse
+        lines = [line.replace(".", "!").replace(",", ".") for line in lines]
+    lines = [line.replace("\n", " ") for line in lines]
+    for dtype in (np.int64, np.float64) if mark else (np.int64,):
+        try:
+            with warnings.catch_warnings():
+                # Before 2.3, NumPy truncates a fraction to an integer with only a warning.
+                warnings.simplefilter("error", DeprecationWarning)
+                return np.loadtxt(lines, dtype, None, SEP, usecols=columns, ndmin=2)
+        except (ValueError, DeprecationWarning):
+            continue
+    return None
