@@ -38,6 +38,9 @@ class StudyOptions:
     exclude_columns: Annotated[
         list[str] | None, _option("--exclude-column", "COLUMNS", "Columns that are not parts.")
     ] = None
+    categorical: Annotated[
+        list[str] | None, _option("--categorical", "COLUMN", "A column whose numbers are codes.")
+    ] = None
     id_column: Annotated[
         str | None, _option("--id-column", "COLUMN", "The sample IDs; 'none' numbers the rows.")
     ] = None

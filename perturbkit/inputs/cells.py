@@ -12,19 +12,20 @@ import pandas as pd
 from perturbkit.errors import InputError
 
 _GAP = re.compile(
-    r"|[-–—.?]+|n[./]?a\.?|nan|nat|<na>|null|none|unknown|unspecified|no data|labcontrol test"
+    r"|[-.?]+|n[./]?a|nan|nat|<na>|null|none|unknown|unspecified|no data|labcontrol test"
     r"|missing(:.*)?|not (provided|collected|applicable|available|recorded|reported|measured)"
     r"|restricted access|#(n/a|div/0!|value!|ref!|num!|null!|name\?)"
 )
-_SPACERS = " '’\u00a0\u202f\u2009"
+_TYPOGRAPHY = str.maketrans("’‘“”−–—", "''\"\"---")
 
 
 def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
-    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands}{_SPACERS}]\d{{3}})+"
-    digits = rf"(?:{grouped}|\d+)(?:[{decimal}]\d*)?|[{decimal}]\d+"
-    return re.compile(rf"([-+]?)[$€£]?\s?((?:{digits})(?:[eE][-+]?\d+)?)\s?[%$€£]?")
+    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands} ']\d{{3}})+"
+    plain = rf"(?:\d+(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?"
+    return re.compile(rf"([-+]?)[$€£]?\s?({grouped}(?:[{decimal}]\d*)?|{plain})\s?[%$€£]?")
 
 
+_ACCOUNTING = re.compile(r"\((.+)\)|(.+)-")
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 
 
@@ -36,10 +37,10 @@ def text_of(value: object) -> str:
     """
     if isinstance(value, str):
         return value.strip() if value.isascii() else _visible(value)
+    if isinstance(value, float | np.floating):
+        return str(int(value)) if value.is_integer() else "" if value != value else str(value)
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return ""
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        return str(int(value))
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
@@ -53,8 +54,10 @@ def texts_of(values: Iterable[object]) -> np.ndarray:
 
 
 def folded(text: str) -> str:
-    """What is left of a word when case, spacing and the style of apostrophe are ignored."""
-    return " ".join(text.casefold().replace("’", "'").split())
+    """What is left of a word when case, spacing, typography and a full stop are ignored."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+    return " ".join(text.casefold().split()).removesuffix(".")
 
 
 def is_gap(text: str) -> bool:
@@ -73,7 +76,14 @@ def number(text: str, decimal: str = ".") -> float:
     >>> number("12%"), number("1,234.5"), number("1.234,5", ","), number("1,5")
     (12.0, 1234.5, 1234.5, nan)
     """
-    found = _NUMBER[decimal].fullmatch(text.replace("−", "-"))
+    if text.isdecimal():
+        return float(text)
+    if not text.isascii():
+        # Compatibility forms are fine for wide digits and spaces, but 10² is not 102.
+        text = "" if any(c.isnumeric() and not c.isdecimal() for c in text) else folded(text)
+    if owed := _ACCOUNTING.fullmatch(text):
+        text = f"-{owed[1] or owed[2]}"
+    found = _NUMBER[decimal].fullmatch(text)
     if found is None:
         return np.nan
     digits = re.sub(rf"[^\deE+\-{decimal}]", "", found[2])

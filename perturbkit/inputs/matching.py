@@ -9,7 +9,6 @@ import attrs
 import numpy as np
 
 from perturbkit.errors import InputError, listing
-from perturbkit.inputs.cells import is_padded
 
 _SEQUENCER_SUFFIX = re.compile(r"_S\d+(_L\d{3})?(_R[12](_001)?([._].*)?)?$")
 
@@ -38,12 +37,12 @@ def match_ids(table: Sequence[str], other: Sequence[str], where: str = "the meta
     """
     row_of = {name: row for row, name in enumerate(other)}
     exact = np.array([row_of.get(name, -1) for name in table], dtype=int)
-    loose = np.flatnonzero(exact < 0)
-    spare = np.setdiff1d(np.arange(len(other)), exact)
+    loose = np.flatnonzero(exact < 0).tolist()
+    spare = np.setdiff1d(np.arange(len(other)), exact).tolist()
     best: dict[int, int] = {}
     clash: set[str] = set()
     clashing: tuple[list[str], list[str]] = [], []
-    rules = _renamings(table, other, len(loose) == len(table)) if loose.size and spare.size else ()
+    rules = _renamings(table, other, len(loose) == len(table)) if loose and spare else ()
     for ours, theirs in rules:
         spare_row = {theirs[row]: row for row in spare}
         pairs = {i: spare_row[ours[i]] for i in loose if ours[i] in spare_row}
@@ -52,7 +51,7 @@ def match_ids(table: Sequence[str], other: Sequence[str], where: str = "the meta
         repeated = {key for key in keys if our_count[key] > 1 or their_count[key] > 1}
         if not repeated and len(pairs) > len(best):
             best = pairs
-            if len(best) == min(loose.size, spare.size):
+            if len(best) == min(len(loose), len(spare)):
                 break
         elif repeated and len(keys) > len(clash):
             clash = keys
@@ -90,9 +89,10 @@ def _renamings(
         yield ours, theirs
         for rule in rules:
             yield [*map(rule, ours)], [*map(rule, theirs)]
-        # A spreadsheet strips the zeros from a whole column. If both sides have some, 01 is not 1.
-        if any(map(is_padded, ours)) != any(map(is_padded, theirs)):
-            yield [*map(_unpadded, ours)], [*map(_unpadded, theirs)]
+        # A spreadsheet makes numbers of a whole column. If both sides have 01, it is not 1.
+        as_numbers = [*map(_as_number, ours)], [*map(_as_number, theirs)]
+        if (as_numbers[0] == list(ours)) != (as_numbers[1] == list(theirs)):
+            yield as_numbers
 
 
 def _without_suffix(ids: Sequence[str]) -> Iterator[list[str]]:
@@ -115,6 +115,7 @@ def _plain(name: str) -> str:
     return _r_name(name).replace("_", ".").casefold()
 
 
-def _unpadded(name: str) -> str:
-    digits = name.removeprefix("X")
-    return (digits.lstrip("0") or "0") if digits.isdigit() else name
+def _as_number(name: str) -> str:
+    """What is left of an ID that was read as a number."""
+    found = re.fullmatch(r"0*(\d+)(?:\.(\d*?)0*)?", name)
+    return name if found is None else f"{found[1]}.{found[2] or ''}".removesuffix(".")

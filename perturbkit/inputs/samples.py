@@ -99,7 +99,7 @@ def prepare(
         covariates=np.hstack(blocks),
         covariate_names=names,
         # Numbered by first appearance, so that renaming the groups changes nothing.
-        groups=None if group is None else pd.factorize(texts_of(group))[0],
+        groups=None if group is None else pd.factorize(as_levels(group, notes))[0],
         group_name=None if group is None else str(group.name),
         subgroups=None if subgroup is None else as_levels(subgroup, notes),
         left_out=roster.left_out,

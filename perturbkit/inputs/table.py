@@ -132,7 +132,7 @@ def _as_array(obj: Any) -> np.ndarray:
     if isinstance(obj, str) or hasattr(obj, "__fspath__"):
         raise InputError(f"The table is a path, {str(obj)!r}. Read it with read_table first.")
     if np.ma.isMaskedArray(obj):
-        return obj.astype(float).filled(np.nan)
+        return np.ma.filled(obj.astype(float), np.nan)
     try:
         return np.asarray(obj)
     except ValueError as error:

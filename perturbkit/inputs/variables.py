@@ -60,8 +60,8 @@ def as_numbers(column: pd.Series, role: str) -> np.ndarray | None:
         more = f"; and {bad.sum() - 3} more" if bad.sum() > 3 else ""
         raise InputError(
             f"The {role} {str(column.name)!r} holds numbers, but {cells}{more}. Correct or empty "
-            "those cells. If the values are categories, say so with a '#q2:types' row in the "
-            "file, or with astype('category')."
+            "those cells. If the values are categories, say so with --categorical (in Python, "
+            "astype('category'))."
         )
     return values
 

@@ -58,7 +58,8 @@ def _parquet(source: Source, reading: Reading) -> Sheet:
         raise InputError(f"{source.name} has no rows of data.")
     frame.attrs = {}
     if frame.index.name or not isinstance(frame.index, pd.RangeIndex):
-        index = frame.index.to_frame(index=False, name=[n or "" for n in frame.index.names])
+        names = [name or "" for name in frame.index.names]
+        index = frame.index.to_frame(index=False).set_axis(names, axis=1)
         frame = pd.concat([index, frame.reset_index(drop=True)], axis=1)
     categories = [isinstance(dtype, pd.CategoricalDtype) for dtype in frame.dtypes]
     return TypedSheet(
@@ -87,7 +88,7 @@ def _workbook_rows(source: Source, wanted: str | None, notes: list[str]) -> tupl
             titles = [book.sheet_names[position]]
         grids = {}
         for title in titles:
-            grids[title] = book.get_sheet_by_name(title).to_python(skip_empty_area=False)
+            grids[title] = _grid(book, title)
             if _holds_numbers(grids[title]):
                 break
         else:
@@ -96,6 +97,23 @@ def _workbook_rows(source: Source, wanted: str | None, notes: list[str]) -> tupl
         others = listing(other for other in titles if other != title)
         notes.append(f"Sheet {title!r} of {source.name} is read; it also has {others}.")
     return [Row(line, _joined(row)) for line, row in enumerate(grids[title], 1)], title
+
+
+def _grid(book: Any, title: str) -> list[list[Any]]:
+    """A sheet's cells. One that is merged down a column belongs to each of its rows."""
+    from python_calamine import MergedCellsNotSupported
+
+    try:
+        sheet = book.get_sheet_by_name(title, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:  # OpenDocument
+        sheet, merged = book.get_sheet_by_name(title, load_merged_cells=False), []
+    grid = sheet.to_python(skip_empty_area=False) if sheet.height else []
+    for (top, left), (bottom, right) in merged:
+        if left == right and top < len(grid) and left < len(grid[top]):
+            for row in grid[top + 1 : bottom + 1]:
+                row[left] = grid[top][left]
+    return grid
 
 
 def _joined(row: Iterable[Any]) -> str:

@@ -1,6 +1,6 @@
 """Which column holds the IDs, and which way round a table is."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -27,12 +27,16 @@ def id_position(sheet: Sheet, wanted: str | None, parts: Sequence[int] = ()) -> 
         return None
     first = sheet.text(free[0])
     counts_rows = _counts_rows(first)
-    if not header[free[0]] and not counts_rows and all(first):
+    if not header[free[0]] and all(first) and not all(map(str.isdigit, first)):
         return free[0]
-    if free[0] == 0 and (words.QIIME_ID.fullmatch(header[0]) or words.PART_ID.fullmatch(header[0])):
-        return 0
-    for pattern in (words.OPENS_HEADER, words.SAMPLE_ID, words.QIIME_ID):
-        for position in free:
+    for pattern, among in [
+        (words.QIIME_ID, free[:1]),
+        (words.OPENS_HEADER, free),
+        (words.PART_ID, free[:1]),
+        (words.SAMPLE_ID, free),
+        (words.QIIME_ID, free),
+    ]:
+        for position in among:
             if pattern.fullmatch(header[position]):
                 return position
     # A few repeats in the first column are a mistake to report, not a reason to look further.
@@ -42,7 +46,7 @@ def id_position(sheet: Sheet, wanted: str | None, parts: Sequence[int] = ()) -> 
         return free[0]
     if counts_rows and header[free[0]]:
         return free[0]
-    for position in free[1:]:
+    for position in sorted(free[1:], key=lambda k: not words.CODE_NAME.search(header[k])):
         if _are_codes(sheet.sample[:, position]) and is_key(sheet.text(position)):
             return position
     return free[0] if counts_rows else None
@@ -99,7 +103,7 @@ def orientation_from_ids(
             f"the rows {listing(rows, 3)} and the columns {listing(columns, 3)}. If the IDs are "
             "in another column, name it with --id-column."
         )
-    if min(counts) < max(counts) / 2:
+    if min(counts) <= max(counts) / 2:
         return IN_ROWS if counts[0] > counts[1] else IN_COLUMNS
     if usual:
         return usual
@@ -116,13 +120,17 @@ def is_part_label(label: str) -> bool:
 
 def orientation_from_labels(corner: str, rows: Sequence[str], columns: Sequence[str]) -> str | None:
     """The way round that the labels themselves show, if they do."""
-    in_rows, in_columns = (
-        sum(map(is_part_label, labels[:200])) > len(labels[:200]) / 2 for labels in (rows, columns)
-    )
-    if in_rows != in_columns:
-        return IN_COLUMNS if in_rows else IN_ROWS
+    if _mostly(is_part_label, rows) != _mostly(is_part_label, columns):
+        return IN_COLUMNS if _mostly(is_part_label, rows) else IN_ROWS
     if words.SAMPLE_ID.fullmatch(corner):
         return IN_ROWS
     if words.PART_ID.fullmatch(corner) or any(map(words.LINEAGE_COLUMN.fullmatch, columns)):
         return IN_COLUMNS
+    is_sample = words.SAMPLE_LABEL.match
+    if _mostly(is_sample, rows) != _mostly(is_sample, columns):
+        return IN_ROWS if _mostly(is_sample, rows) else IN_COLUMNS
     return None
+
+
+def _mostly(test: Callable[[str], object], labels: Sequence[str]) -> bool:
+    return sum(bool(test(label)) for label in labels[:200]) > len(labels[:200]) / 2

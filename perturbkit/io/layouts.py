@@ -1,6 +1,7 @@
 """A sheet as samples by parts: the layouts of mothur, Bracken, BIOM text and plain tables."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import attrs
 import numpy as np
@@ -13,8 +14,15 @@ from perturbkit.io import vocabulary as words
 from perturbkit.io.amounts import Amounts
 from perturbkit.io.metadata import typed_frame
 from perturbkit.io.options import IN_COLUMNS, IN_ROWS, Reading
-from perturbkit.io.parts import NAME_THE_PARTS, resolve_cells, select, text_columns, unnamed_parts
-from perturbkit.io.sheet import Sheet
+from perturbkit.io.parts import (
+    NAME_THE_PARTS,
+    PartsNotNamedError,
+    resolve_cells,
+    select,
+    text_columns,
+    unnamed_parts,
+)
+from perturbkit.io.sheet import Sheet, bare_name
 from perturbkit.io.taxonomy import lineage_columns, lineages_in
 from perturbkit.io.totals import drop_totals, refuse_subtotals
 
@@ -44,26 +52,31 @@ def find_layout(sheet: Sheet, reading: Reading) -> Layout:
     header = sheet.header
     if len(header) < 2:
         raise InputError(f"{sheet.name} has only one column, {header[0][:60]!r}.")
-    lowered = [name.casefold() for name in header]
-    if lowered[:2] == ["label", "group"] and lowered[2:3] in (["numotus"], ["numasvs"]):
-        return _mothur(sheet)
+    bare = [bare_name(name) for name in header]
+    if {"label", "group"} <= set(bare) and {"numotus", "numasvs"} & set(bare):
+        return _mothur(sheet, bare)
+    if {"name", "taxonomylvl"} <= set(bare):
+        return _bracken(sheet, bare)
     position = identifiers.id_position(sheet, reading.id_column, _named(sheet, reading))
-    if "taxonomy_lvl" in lowered and "name" in lowered:
-        counts = {k: name[:-4] for k, name in enumerate(header) if lowered[k].endswith("_num")}
-        if not counts:
-            raise InputError(
-                f"{sheet.name} is Bracken's report on one sample. Combine the samples first, "
-                "with Bracken's combine_bracken_outputs.py."
-            )
-        position = lowered.index("name")
-        return Layout(sheet, position, list(sheet.text(position)), counts, "Bracken", IN_COLUMNS)
-    columns = {k: name for k, name in enumerate(header) if k != position}
-    layout = Layout(sheet, position, identifiers.row_labels(sheet, position), columns)
-    if layout.corner.casefold().lstrip("#") == "clade_name":
+    layout = Layout(
+        sheet, position, identifiers.row_labels(sheet, position), _rest(sheet, position)
+    )
+    if bare_name(layout.corner).lstrip("#") == "cladename":
         layout.tool = "MetaPhlAn"
     elif layout.corner == "#OTU ID":
         layout.tool = "classic BIOM"
     return layout
+
+
+def _rest(sheet: Sheet, id_position: int | None) -> dict[int, str]:
+    """The columns besides the IDs and the row numbers that R and pandas write."""
+    skipped = {id_position}
+    for position, name in enumerate(sheet.header[:2]):
+        if words.ROW_NUMBERS.fullmatch(name) and (name or position == 0):
+            texts = sheet.text(position)
+            if identifiers.is_key(texts) and all(map(str.isdigit, texts)):
+                skipped.add(position)
+    return {k: name for k, name in enumerate(sheet.header) if k not in skipped}
 
 
 def _named(sheet: Sheet, reading: Reading) -> list[int]:
@@ -74,30 +87,40 @@ def _named(sheet: Sheet, reading: Reading) -> list[int]:
         return []
 
 
-def _mothur(sheet: Sheet) -> Layout:
-    labels = sheet.text(0)
-    if len(set(labels)) > 1:
+def _mothur(sheet: Sheet, bare: list[str]) -> Layout:
+    labels, position = sheet.text(bare.index("label")), bare.index("group")
+    if len(set(labels)) > 1 and len(set(sheet.text(position))) <= sheet.n_rows / 2:
         sheet.notes.append(
             f"{sheet.name} repeats its samples for the labels {listing(pd.unique(labels))}; "
             f"the first, {labels[0]!r}, is read."
         )
-        sheet.rows = [
-            row for row, label in zip(sheet.rows, labels, strict=True) if label == labels[0]
-        ]
-        sheet = attrs.evolve(sheet)
-    count = sheet.text(2)[0]
-    end = min(len(sheet.header), 3 + int(count)) if count.isdigit() else len(sheet.header)
-    columns = {k: sheet.header[k] for k in range(3, end)}
-    return Layout(sheet, 1, list(sheet.text(1)), columns, "mothur shared", IN_ROWS)
+        sheet = attrs.evolve(sheet, rows=list(compress(sheet.rows, labels == labels[0])))
+    fixed = ("", "label", "group", "numotus", "numasvs")
+    columns = {k: name for k, name in enumerate(sheet.header) if bare[k] not in fixed}
+    return Layout(sheet, position, list(sheet.text(position)), columns, "mothur shared", IN_ROWS)
+
+
+def _bracken(sheet: Sheet, bare: list[str]) -> Layout:
+    names = enumerate(sheet.header)
+    counts = {k: name[:-4] for k, name in names if name[-4:].casefold() in ("_num", " num")}
+    if not counts:
+        raise InputError(
+            f"{sheet.name} has Bracken's columns, but no sample's _num column. Combine the "
+            "samples first, with Bracken's combine_bracken_outputs.py."
+        )
+    position = bare.index("name")
+    return Layout(sheet, position, list(sheet.text(position)), counts, "Bracken", IN_COLUMNS)
 
 
 def sheet_amounts(layout: Layout, reading: Reading, known: Sequence[str] | None) -> Amounts:
     """Read a sheet's amounts. `known` has the metadata's sample IDs, if there is any."""
     sheet = layout.sheet
+    if known is not None and not layout.tool:
+        _move_ids(layout, reading, known)
     in_rows = _orientation(layout, reading, known) == IN_ROWS
     columns = _part_columns(layout, reading, known) if in_rows else _sample_columns(layout)
     if not columns:
-        raise InputError(f"{sheet.name} has no columns of amounts.")
+        raise PartsNotNamedError(f"{sheet.name} has no columns of amounts.")
     labels = [layout.columns[k] for k in columns]
     samples, parts = (layout.rows, labels) if in_rows else (labels, layout.rows)
     if in_rows:
@@ -105,6 +128,8 @@ def sheet_amounts(layout: Layout, reading: Reading, known: Sequence[str] | None)
     elif "" in samples:
         raise InputError(f"Column {columns[samples.index('')] + 1} of {sheet.name} has no name.")
     refuse_repeated_ids(samples, sheet.name)
+    if parts.count("") > max(1, len(parts) / 2):
+        raise InputError(f"In {sheet.name}, {parts.count('')} of {len(parts)} parts have no name.")
     values = sheet.numbers(columns)
     amounts = Amounts(
         values=values if in_rows else values.T,
@@ -144,12 +169,40 @@ def _orientation(layout: Layout, reading: Reading, known: Sequence[str] | None) 
         rows = rows if layout.id_position is not None else []
         return identifiers.orientation_from_ids(rows, columns, known)
     shown = identifiers.orientation_from_labels(layout.corner, *layout.labels)
+    shown = shown or _orientation_from_totals(layout)
     if shown is None and not reading.parts:
         layout.sheet.notes.append(
             f"Samples are taken to be the rows of {layout.sheet.name}. If they are its columns, "
             f"give the metadata, or --orientation {IN_COLUMNS}."
         )
     return shown or IN_ROWS
+
+
+def _orientation_from_totals(layout: Layout) -> str | None:
+    """Shares, percentages and rarefied counts have the same total in every sample."""
+    sheet, columns = layout.sheet, list(layout.columns)
+    if sheet.n_rows * len(columns) > 1_000_000 or text_columns(sheet, columns):
+        return None
+    values = sheet.numbers(columns)
+    rows_agree, columns_agree = (
+        len(totals) > 2 and np.allclose(totals, totals[0], rtol=0.02)
+        for totals in (values.sum(axis=1), values.sum(axis=0))
+    )
+    return None if rows_agree == columns_agree else IN_ROWS if rows_agree else IN_COLUMNS
+
+
+def _move_ids(layout: Layout, reading: Reading, known: Sequence[str]) -> None:
+    """Take the IDs from another column if that one, and not the usual one, has the metadata's."""
+    sheet, wanted = layout.sheet, set(known)
+    if reading.id_column or not all(map(wanted.isdisjoint, layout.labels)):
+        return
+    for position in layout.columns:
+        if np.mean([text in wanted for text in sheet.sample[:, position]]) > 0.5:
+            ids = sheet.text(position)
+            if identifiers.is_key(ids):
+                layout.id_position, layout.rows = position, list(ids)
+                layout.columns = _rest(sheet, position)
+                return
 
 
 def _part_columns(layout: Layout, reading: Reading, known: Sequence[str] | None) -> list[int]:

@@ -1,5 +1,6 @@
 """Sample metadata, by the QIIME 2 specification and as spreadsheets save it."""
 
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -88,5 +89,7 @@ def typed_column(texts: np.ndarray, decimal: str | None, declared: str = "") -> 
 
 def _are_codes(texts: np.ndarray, values: np.ndarray) -> bool:
     """Whether reading as numbers would drop leading zeros, or merge 1.1 with 1.10."""
-    spellings = {text.removesuffix(".0").removesuffix(",0") for text in texts}
-    return any(map(cells.is_padded, texts)) or len(spellings) > len(np.unique(values))
+    plain = np.array(
+        [re.fullmatch(r"[0-9]+(\.[0-9]*[1-9]0*)?", text) is not None for text in texts]
+    )
+    return any(map(cells.is_padded, texts)) or plain.sum() > len(np.unique(values[plain]))

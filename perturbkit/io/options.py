@@ -1,8 +1,7 @@
 """What a user may say about how to read a file."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from os import PathLike
-from typing import Any
 
 import attrs
 
@@ -13,26 +12,36 @@ StrPath = str | PathLike[str]
 IN_ROWS, IN_COLUMNS = "samples-in-rows", "samples-in-columns"
 
 
-def _one_of(kind: str, choices: Iterable[str], **aliases: str) -> Callable[[Any], str | None]:
+def _one_of(kind: str, value: str | None, choices: Iterable[str], **aliases: str) -> str | None:
     meaning = {choice: choice for choice in choices} | aliases
+    if value is not None and str(value).casefold() not in meaning:
+        raise unknown(kind, value, meaning)
+    return None if value is None else meaning[str(value).casefold()]
 
-    def convert(value: Any) -> str | None:
-        if value is not None and str(value).casefold() not in meaning:
-            raise unknown(kind, value, meaning)
-        return None if value is None else meaning[str(value).casefold()]
 
-    return convert
+def as_rank(value: str | None) -> str | None:
+    """One of `RANKS`."""
+    return _one_of("rank", value, RANKS, domain="kingdom")
+
+
+def _orientation(value: str | None) -> str | None:
+    return _one_of("orientation", value, [IN_ROWS, IN_COLUMNS], rows=IN_ROWS, columns=IN_COLUMNS)
+
+
+def _decimal(value: str | None) -> str | None:
+    return _one_of("decimal mark", value, ".,", point=".", comma=",")
+
+
+def _empty_cells(value: str) -> str:
+    return _one_of("treatment of empty cells", value, ["error", "zero", "leave-out"]) or "error"
+
+
+def _below_limit(value: str) -> str:
+    return _one_of("treatment of detection limits", value, ["zero", "half"]) or "zero"
 
 
 def _names(value: str | Iterable[str] | None) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else tuple(map(str, () if value is None else value))
-
-
-as_rank = _one_of("rank", RANKS, domain="kingdom")
-_orientation = _one_of("orientation", [IN_ROWS, IN_COLUMNS], rows=IN_ROWS, columns=IN_COLUMNS)
-_decimal = _one_of("decimal mark", ".,", point=".", comma=",")
-_empty_cells = _one_of("treatment of empty cells", ["error", "zero", "leave-out"])
-_below_limit = _one_of("treatment of cells below a detection limit", ["zero", "half"])
 
 
 @attrs.frozen(kw_only=True)
@@ -46,8 +55,8 @@ class Reading:
     rank: str | None = attrs.field(default=None, converter=as_rank)
     taxonomy: StrPath | None = None
     keep_unclassified: bool = False
-    below_limit: str | None = attrs.field(default="zero", converter=_below_limit)
-    empty_cells: str | None = attrs.field(default="error", converter=_empty_cells)
+    below_limit: str = attrs.field(default="zero", converter=_below_limit)
+    empty_cells: str = attrs.field(default="error", converter=_empty_cells)
     sheet: str | None = None
     decimal: str | None = attrs.field(default=None, converter=_decimal)
     encoding: str | None = None

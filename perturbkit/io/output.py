@@ -121,7 +121,9 @@ def write_table(
             packing = {"method": "gzip", "compresslevel": 3} if suffix.endswith(".gz") else None
             safe = _map_text(frame, _inert).rename(columns=_inert)
             safe.to_csv(temporary, sep=_DELIMITERS[suffix], index=False, compression=packing)
-            if stamped is not None:
+            if stamped is None:  # one from an earlier run would now be false
+                record_path(path).unlink(missing_ok=True)
+            else:
                 with atomic(record_path(path)) as beside:
                     _write_json(stamped, beside)
 
@@ -139,10 +141,10 @@ def _flat(frame: pd.DataFrame) -> pd.DataFrame:
     if any(isinstance(dtype, pd.SparseDtype) for dtype in frame.dtypes):
         columns = {k: np.asarray(column) for k, (_, column) in enumerate(frame.items())}
         frame = pd.DataFrame(columns, index=frame.index).set_axis(frame.columns, axis=1)
-    if any(frame.index.names) or frame.index.dtype.kind not in "iu":
+    if any(frame.index.names) or (len(frame) and frame.index.dtype.kind not in "iu"):
         names = [name or "sample" for name in frame.index.names]
-        index = frame.index.to_frame(index=False, name=names)
-        frame = pd.concat([index, frame.reset_index(drop=True)], axis=1) if len(frame) else frame
+        index = frame.index.to_frame(index=False).set_axis(names, axis=1)
+        frame = pd.concat([index, frame.reset_index(drop=True)], axis=1)
     frame = frame.rename(columns=str)
     frame.attrs = {}
     return frame

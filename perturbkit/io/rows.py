@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from perturbkit.errors import InputError, listing
-from perturbkit.inputs.cells import number, text_of
+from perturbkit.inputs.cells import is_gap, number, text_of
 from perturbkit.io import vocabulary as words
 
 SEP = "\x1f"
@@ -55,7 +55,7 @@ def find_body(all_rows: list[Row], name: str, notes: list[str]) -> Body:
     rows = [Row(row.line, row.text[margin:]) for row in rows] if margin else rows
     start = _header_position(rows[:60])
     header, titles, rows = rows[start].cells(), rows[:start], rows[start + 1 :]
-    declared = next((row.cells() for row in rows[:50] if row.first.lower() == "#q2:types"), [])
+    declared = next((row.cells() for row in rows[:50] if "#q2:types" in row.text), [])
     rows, asides = _without_asides(rows, header)
     if skipped := [row.filled()[0][:40] for row in titles + asides if row.first[:1] != "#"]:
         notes.append(f"In {name}, rows that are not data were skipped: {listing(skipped, 3)}.")
@@ -63,9 +63,9 @@ def find_body(all_rows: list[Row], name: str, notes: list[str]) -> Body:
         notes.append(f"In {name}, rows that start with # are comments: {listing(hidden, 3)}.")
     if not rows:
         raise InputError(f"{name} has no rows of data below its first row, {listing(header, 3)}.")
-    _refuse_numbers_as_header(header, name)
     widths = [row.width for row in rows]
     header = _with_corner(header, rows, widths, name)
+    _refuse_numbers_as_header(header, name)
     return Body(header, _fitted(rows, widths, len(header), name), declared)
 
 
@@ -82,27 +82,35 @@ def _header_position(head: list[Row]) -> int:
     sizes = [len(row.filled()) for row in head]
     typical = median([size for size in sizes[1:] if size > 1] or [1])
     for position, row in enumerate(head):
-        size, below = sizes[position], head[position + 1 : position + 3]
+        size = sizes[position]
         if words.OPENS_HEADER.fullmatch(row.first) and size > 1:
             return position
+        later = head[position + 1 :]
+        below = [r for r in later if r.first[:1] != "#" or words.OPENS_HEADER.match(r.first)][:2]
         lacks_corner = not row.first or (size > 1 and any(r.width == row.width + 1 for r in below))
-        if size + lacks_corner < 0.75 * typical:
+        # A header may have blank names, and then it is still the last row above the numbers.
+        tops_data = size >= max(2, typical / 2) and any(map(_is_data, later[:1]))
+        if size + lacks_corner < 0.75 * typical and (_has_numbers(row) or not tops_data):
             continue
         # A comment or a title can be as wide as a narrow table. The header then follows it.
-        if (row.first.startswith("#") or size < typical) and len(below) == 2:
-            is_full = sizes[position + 1] >= max(typical, size) and below[0].first[:1] != "#"
-            if words.OPENS_HEADER.fullmatch(below[0].first) or (
-                is_full and not _has_numbers(below[0]) and _has_numbers(below[1])
-                and (row.first.startswith("#") or not lacks_corner)
-            ):  # fmt: skip
+        may_be_title = row.first.startswith("#") or (size < typical and not lacks_corner)
+        if below and words.OPENS_HEADER.fullmatch(below[0].first):
+            continue
+        if may_be_title and len(below) == 2 and _has_numbers(below[1]):
+            names = [cell for cell in below[0].filled() if not is_gap(cell)]
+            if len(names) >= typical and not _has_numbers(below[0]):
                 continue
         return position
     return 0
 
 
+def _is_data(row: Row) -> bool:
+    return bool(row.first) and _has_numbers(row) and not words.ID_LIKE.search(row.first)
+
+
 def _without_asides(rows: list[Row], header: list[str]) -> tuple[list[Row], list[Row]]:
     """The rows of data, and the comments, units, totals and footnotes."""
-    rows = [row for row in rows if not row.first.lower().startswith("#q2:")]
+    rows = [row for row in rows if "#q2:" not in row.text]
     marked = [row for row in rows if row.first.startswith("#")]
     is_qiime = words.QIIME_ID.fullmatch(header[0]) and len(marked) < len(rows) / 2
     asides = [row for row in marked if is_qiime or len(row.filled()) == 1]
@@ -117,7 +125,8 @@ def _without_asides(rows: list[Row], header: list[str]) -> tuple[list[Row], list
 
 def _is_units(row: Row, below: Row) -> bool:
     unnamed = row.first.casefold() in ("unit", "units") or (not row.first and bool(below.first))
-    return unnamed and not _has_numbers(row) and _has_numbers(below)
+    is_units = unnamed or all(map(words.UNIT.fullmatch, row.filled()))
+    return is_units and not _has_numbers(row) and _has_numbers(below)
 
 
 def _is_footer(row: Row, first_row: Row) -> bool:
@@ -148,7 +157,9 @@ def _with_corner(header: list[str], rows: list[Row], widths: list[int], name: st
     width = max(len(header), round(median(widths)))
     spare = [row.cells()[named:] for row in rows[:20]] if width > named else [[]]
     one_more = all(cells and cells[0] and not any(cells[1:]) for cells in spare)
-    if one_more and header[0] and not header[0].startswith("#"):
+    ids_come_last = one_more and len(header) > named and _is_number(rows[0].first)
+    ids_come_last = ids_come_last and not any(_is_number(cells[0]) for cells in spare)
+    if one_more and header[0] and not header[0].startswith("#") and not ids_come_last:
         shapes = {re.sub(r"\d+", "0", cell) for cell in header[:2]}
         if len(header) == named or (named > 1 and len(shapes) == 1):
             return ["", *header[:named]]

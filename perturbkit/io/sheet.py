@@ -1,5 +1,6 @@
 """A header above a grid of cells, which are parsed as numbers only when asked."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from functools import cached_property
@@ -135,18 +136,23 @@ class TypedSheet(Sheet):
         typed = np.array([dtype.kind in "iuf" for dtype in chosen.dtypes])
         values = np.empty(chosen.shape)
         values[:, typed] = chosen.iloc[:, typed].to_numpy(dtype=float, na_value=np.nan)
-        for k in np.flatnonzero(~typed):
+        for k in np.flatnonzero(~typed).tolist():
             texts = self.text(columns[k])
             values[:, k] = cells.numbers(texts, self.decimal_mark(texts) or ".")
         return values
+
+
+def bare_name(name: str) -> str:
+    """A column's name without its case, or whatever separates its words."""
+    return re.sub(r"[\s._-]+", "", cells.folded(name))
 
 
 def find_name(names: Sequence[str], name: str) -> int | None:
     """The position of a name, ignoring case and spacing if that leaves only one."""
     if name in names:
         return names.index(name)
-    wanted = cells.folded(cells.text_of(name))
-    alike = [position for position, other in enumerate(names) if cells.folded(other) == wanted]
+    wanted = bare_name(name)
+    alike = [position for position, other in enumerate(names) if bare_name(other) == wanted]
     return alike[0] if len(alike) == 1 else None
 
 

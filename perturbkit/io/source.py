@@ -88,6 +88,8 @@ def open_source(path: StrPath) -> Source:
             wrapper, unpack = _STREAMS[magic]
             with decoding(name, wrapper), unpack(io.BytesIO(data)) as stream:
                 data = _read_at_most(stream, name, limit)
+        elif data[257:262] == b"ustar":
+            raise InputError(f"{name} is a tar archive. Unpack it, and name the file to read.")
         elif not data or data.isspace():
             raise InputError(f"{name} is empty.")
         else:

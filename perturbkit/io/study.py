@@ -1,6 +1,6 @@
 """Reading a table, its metadata, or both together."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -133,11 +133,12 @@ def load_study(
     metadata: StrPath | pd.DataFrame | None = None,
     *,
     metadata_sheet: str | None = None,
+    categorical: Iterable[str] | None = None,
     **options: Any,
 ) -> Study:
     """Read a table with its metadata, which may be other columns of the same file.
 
-    The options are those of `read_table`.
+    `categorical` names columns whose numbers are codes. The other options are `read_table`'s.
     """
     reading = Reading(**options)
     described: Sheet | pd.DataFrame | None
@@ -152,7 +153,12 @@ def load_study(
         amounts.notes += frame.attrs.get("notes", ())
     paths = [table, metadata, reading.taxonomy]
     inputs = [Path(p) for p in paths if p is not None and not isinstance(p, pd.DataFrame)]
-    return Study(amounts.to_frame(), _joined(frame, amounts.others), inputs)
+    study = Study(amounts.to_frame(), _joined(frame, amounts.others), inputs)
+    codes = {study.column(name).name: "category" for name in categorical or ()}
+    if codes and study.metadata is not None:
+        codes.pop(study.metadata.index.name, None)
+        return attrs.evolve(study, metadata=study.metadata.astype(codes))
+    return study
 
 
 def _read(
@@ -185,11 +191,10 @@ def _read(
 
 
 def _with_ids(
-    metadata: Sheet | pd.DataFrame | None, id_column: str | None, labels: Iterable[list[str]]
+    metadata: Sheet | pd.DataFrame | None, id_column: str | None, labels: Sequence[list[str]]
 ) -> tuple[pd.DataFrame | None, list[str] | None]:
-    if isinstance(metadata, Sheet):
-        metadata = metadata_frame(metadata, id_column, list(labels))
-    return metadata, None if metadata is None else list(texts_of(metadata.index))
+    frame = metadata_frame(metadata, id_column, labels) if isinstance(metadata, Sheet) else metadata
+    return frame, None if frame is None else list(texts_of(frame.index))
 
 
 def _joined(metadata: pd.DataFrame | None, own: pd.DataFrame | None) -> pd.DataFrame | None:

@@ -36,8 +36,8 @@ def summarise(table: StrPath, metadata: StrPath | None = None, **options: Any) -
     try:
         study = load_study(table, metadata, **options)
     except PartsNotNamedError:
-        options.pop("metadata_sheet", None)
-        return _columns_only(table, Reading(**options))
+        known = attrs.fields_dict(Reading).keys() & options.keys()
+        return _columns_only(table, Reading(**{name: options[name] for name in known}))
     facts = _table_facts(study.table)
     if metadata is not None and study.metadata is not None:
         facts |= _match_facts(list(study.table.index), list(study.metadata.index))
@@ -126,5 +126,5 @@ def _type_and_values(column: pd.Series) -> tuple[str, str]:
     except InputError as error:
         return "unclear", str(error).partition(". ")[0]
     if values is not None and column.dtype.kind != "O":
-        return "numeric", f"{np.nanmin(values):g} to {np.nanmax(values):g}"
+        return "numeric", f"{np.nanmin(values):.8g} to {np.nanmax(values):.8g}"
     return "categorical", listing((level[:30] for level in levels), 3)

@@ -13,11 +13,13 @@ _FEW_PARTS = 40
 
 def drop_totals(amounts: Amounts, *, named: bool) -> None:
     """Leave out totals. If the user `named` one as a part, that is an error."""
-    is_total = [words.TOTAL.fullmatch(sample) is not None for sample in amounts.samples]
-    if any(is_total):
+    is_total = np.array([bool(words.TOTAL.fullmatch(sample)) for sample in amounts.samples])
+    if len(is_total) > 3 and (summed := _sum_of_others(amounts.values.T)) is not None:
+        is_total[summed] = True
+    if is_total.any():
         names = listing(np.compress(is_total, amounts.samples))
         amounts.notes.append(f"{names} holds totals, and is not read as a sample.")
-        amounts.keep_samples(np.logical_not(is_total))
+        amounts.keep_samples(~is_total)
     while (total := _total_part(amounts)) is not None:
         name = amounts.parts[total]
         if named:
@@ -37,13 +39,22 @@ def _total_part(amounts: Amounts) -> int | None:
     for position, name in enumerate(amounts.parts):
         if words.TOTAL.fullmatch(name):
             return position
+    largest, totals = int(values.sum(axis=0).argmax()), values.sum(axis=1)
+    if words.HAS_TOTAL.search(amounts.parts[largest]):
+        # "Total iron" may be most of an ore, but then the whole comes to 100% with it.
+        completes = any(np.allclose(totals, whole, rtol=0.1) for whole in (1, 100))
+        if not completes and np.mean(values[:, largest] >= 0.48 * totals) > 0.9:
+            return largest
+    return _sum_of_others(values)
+
+
+def _sum_of_others(values: np.ndarray) -> int | None:
+    """The column that adds up the others. In a tiny table, one can do so by chance."""
     largest = int(values.sum(axis=0).argmax())
     column = values[:, largest]
-    rest = values.sum(axis=1) - column
-    if words.HAS_TOTAL.search(amounts.parts[largest]) and np.mean(column >= 0.95 * rest) > 0.9:
-        return largest
-    # In a tiny table, one part can equal the sum of the others by chance.
-    return largest if (column > 0).sum() >= 5 and np.allclose(column, rest, rtol=0.011) else None
+    if (column > 0).sum() < 5 or values[np.flatnonzero(column)[:200]].any(axis=0).sum() < 3:
+        return None
+    return largest if np.allclose(2 * column, values.sum(axis=1), rtol=0.006) else None
 
 
 def refuse_subtotals(amounts: Amounts) -> None:
