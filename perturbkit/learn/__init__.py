@@ -1,7 +1,9 @@
 """scikit-learn estimators for augmentation and prediction."""
 
+from perturbkit.learn.augmentation import Augmentation, augment
 from perturbkit.learn.augmented import AugmentedClassifier, AugmentedRegressor
 from perturbkit.learn.classifier import CompositionClassifier
+from perturbkit.learn.evaluation import Evaluation, evaluate
 from perturbkit.learn.maml import MAMLClassifier
 from perturbkit.learn.sampler import AugmentationSampler
 from perturbkit.learn.transformers import ALR, CLR, ILR, Closure, ZeroReplacement
@@ -11,12 +13,16 @@ __all__ = [
     "ALR",
     "CLR",
     "ILR",
+    "Augmentation",
     "AugmentationSampler",
     "AugmentedClassifier",
     "AugmentedRegressor",
     "Closure",
     "CompositionClassifier",
+    "Evaluation",
     "MAMLClassifier",
     "RandomPerturbation",
     "ZeroReplacement",
+    "augment",
+    "evaluate",
 ]

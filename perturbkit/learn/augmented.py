@@ -9,11 +9,17 @@ from sklearn.ensemble import StackingClassifier, StackingRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import _check_sample_weight, has_fit_parameter
+from sklearn.utils.validation import has_fit_parameter
 
 from perturbkit.errors import InputError
 from perturbkit.learn._folds import make_splits
-from perturbkit.learn._validation import BaseClassifier, CompositionEstimator, by_sample
+from perturbkit.learn.base import (
+    BaseClassifier,
+    CompositionEstimator,
+    by_sample,
+    distinct_rows,
+    sample_weights,
+)
 from perturbkit.learn.synthesis import (
     Method,
     as_augmenter,
@@ -55,11 +61,7 @@ class _Augmented(MetaEstimatorMixin, CompositionEstimator):
         estimator = _seeded(clone(self.estimator), rng)
         final, prefix = _final_step(estimator)
         weighted = has_fit_parameter(final, "sample_weight")
-        weight = _check_sample_weight(
-            by_sample(X, sample_weight, "weight"), table, ensure_non_negative=True
-        )
-        if not weight.any():
-            raise InputError("Sample weights must not all be zero.")
+        weight = sample_weights(X, sample_weight, table)
         groups = by_sample(X, groups, "group")
         if sample_weight is not None and not weighted:
             rows = _repeated_rows(weight, table.shape[1], final)
@@ -69,7 +71,7 @@ class _Augmented(MetaEstimatorMixin, CompositionEstimator):
         first = second = np.empty(0, dtype=int)
         if self.method is not None and self.factor:
             augmenter = as_augmenter(self.method, parts_of(X, z.shape[1]))
-            rows, pooled = _parents(z, y, weight)
+            rows, pooled = distinct_rows(z, y, weight * z.any(axis=1))
             odds = self.synthetic_share / (1 - self.synthetic_share)
             if weighted:
                 drawn = spread(np.arange(len(rows)), self.factor * len(rows), rng)
@@ -147,20 +149,6 @@ class AugmentedRegressor(RegressorMixin, _Augmented):
         tags = super().__sklearn_tags__()
         tags.regressor_tags.poor_score = True  # for the same reason as in `BaseClassifier`
         return tags
-
-
-def _parents(z: Array, y: Array, weight: Array) -> tuple[Array, Array]:
-    """The distinct rows that can have children, and the total weight of each.
-
-    They come in an order set by their content, so that shuffling the rows, or repeating a row in
-    place of weighting it, gives the same synthetic samples.
-    """
-    rows = np.flatnonzero((weight > 0) & z.any(axis=1))
-    keyed = np.column_stack([np.unique(y[rows], return_inverse=True)[1], z[rows]])
-    # Single precision, so that counts and percentages of one table sort alike.
-    keys = keyed.astype(">f4", order="C").view(f"V{4 * keyed.shape[1]}").ravel()
-    _, distinct, which = np.unique(keys, return_index=True, return_inverse=True)
-    return rows[distinct], np.bincount(which, weight[rows])
 
 
 def _repeated_rows(weight: Array, n_parts: int, estimator: Any) -> Array:

@@ -8,7 +8,7 @@ from perturbkit.errors import InputError
 from perturbkit.learn._blend import Blend
 from perturbkit.learn._folds import make_splits
 from perturbkit.learn._members import EvidenceRidge, Forest
-from perturbkit.learn._validation import BaseClassifier, by_sample, encode_classes
+from perturbkit.learn.base import BaseClassifier, by_sample, encode_classes
 from perturbkit.learn.synthesis import Method, as_augmenter, generator, parts_of
 from perturbkit.simplex import Array, closure
 
@@ -46,7 +46,7 @@ class CompositionClassifier(BaseClassifier):
         self.classes_, codes = encode_classes(y)
         z, n_classes = closure(table), len(self.classes_)
         self.class_prior_ = np.bincount(codes) / len(codes)
-        rng, filled = generator(self.random_state), z.any(axis=1)
+        rng, filled = generator(self.random_state), z.sum(axis=1) > 0
         groups = by_sample(X, groups, "group")
         method = self.augmentation
         method = None if method is None else as_augmenter(method, parts_of(X, z.shape[1]))
@@ -86,5 +86,5 @@ class CompositionClassifier(BaseClassifier):
         scores = {position: member.scores(z) for position, member in self._members.items()}
         chosen = [_MODELS[model] for model in self._blend.models]
         probabilities = self._blend.probabilities(np.stack([scores[m][k] for _, m, k in chosen]))
-        probabilities[~z.any(axis=1)] = self.class_prior_
+        probabilities[z.sum(axis=1) == 0] = self.class_prior_
         return probabilities

@@ -22,7 +22,7 @@ from sklearn.preprocessing import Binarizer, FunctionTransformer, MinMaxScaler, 
 from perturbkit.errors import InputError
 from perturbkit.learn._folds import make_splits
 from perturbkit.learn._metrics import auc, brier, class_probabilities
-from perturbkit.learn._validation import BaseClassifier, by_sample, encode_classes
+from perturbkit.learn.base import BaseClassifier, by_sample, encode_classes
 from perturbkit.learn.synthesis import generator
 from perturbkit.learn.transformers import CLR
 from perturbkit.simplex import Array, closure
@@ -94,13 +94,10 @@ def _scores(
         for second, classifier in classifiers.items():
             fitted = clone(classifier).fit(x[train], codes[train])
             p = class_probabilities(fitted, x[test], codes.max() + 1)
-            # Naive Bayes has no answer where every feature is constant.
-            failed = not np.isfinite(p).all()
-            yield (
-                first,
-                second,
-                *((0, 1) if failed else (auc(codes[test], p), brier(codes[test], p))),
-            )
+            if np.isfinite(p).all():
+                yield first, second, auc(codes[test], p), brier(codes[test], p)
+            else:  # naive Bayes has no answer where every feature is constant
+                yield first, second, 0, 1
 
 
 def _grid(n_trees: int, neighbours: int, seed: int) -> Grid:

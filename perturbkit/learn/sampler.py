@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils import Tags
 
-from perturbkit.learn._validation import CompositionEstimator
+from perturbkit.learn.base import CompositionEstimator
 from perturbkit.learn.synthesis import (
     Method,
     as_augmenter,

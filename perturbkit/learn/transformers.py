@@ -8,7 +8,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, OneToOneFeatureMixin, 
 
 from perturbkit import simplex
 from perturbkit.errors import InputError, unknown
-from perturbkit.learn._validation import CompositionEstimator
+from perturbkit.learn.base import CompositionEstimator
 from perturbkit.learn.synthesis import parts_of
 from perturbkit.perturbations.augmenter import detection_limits
 from perturbkit.simplex import Array

@@ -1,4 +1,4 @@
-"""The checks that every estimator here runs on its input."""
+"""Base classes for estimators of compositions, and the checks that they run on their input."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from perturbkit.errors import InputError, listing
 from perturbkit.simplex import Array
@@ -44,8 +44,8 @@ class CompositionEstimator(BaseEstimator):
                 f"Input y contains NaN: the outcome is missing for samples "
                 f"{listing(_labels(X, 'index', missing))}. Drop them or fill it in."
             )
+        y = validate_data(self, y=y, y_numeric=not classes)
         table = self._fit_table(X)
-        y = validate_data(self, y=y, reset=False, y_numeric=not classes)
         if len(y) != len(table):
             raise InputError(f"The table has {len(table)} samples but the outcome has {len(y)}.")
         if classes:
@@ -101,6 +101,29 @@ def by_sample(X: Any, values: Any, what: str) -> Any:
         f"The {what} has no value for samples {listing(absent)}. Before cross-validating, put "
         "it in the order of the table: y = y.loc[X.index]."
     )
+
+
+def sample_weights(X: Any, sample_weight: Any, table: Array) -> Array:
+    """One non-negative weight for each row of X, not all zero."""
+    given = by_sample(X, sample_weight, "weight")
+    weight = _check_sample_weight(given, table, ensure_non_negative=True)
+    if not weight.any():
+        raise InputError("Sample weights must not all be zero.")
+    return weight
+
+
+def distinct_rows(z: Array, y: Array, weight: Array) -> tuple[Array, Array]:
+    """The distinct rows that carry weight, and the total weight of each.
+
+    They come in an order set by their content, so that shuffling the rows, or repeating a row in
+    place of weighting it, leaves random draws from them as they were.
+    """
+    rows = np.flatnonzero(weight > 0)
+    keyed = np.column_stack([np.unique(y[rows], return_inverse=True)[1], z[rows]])
+    # Single precision, so that counts and percentages of one table sort alike.
+    keys = keyed.astype(">f4", order="C").view(f"V{4 * keyed.shape[1]}").ravel()
+    _, distinct, which = np.unique(keys, return_index=True, return_inverse=True)
+    return rows[distinct], np.bincount(which, weight[rows])
 
 
 def encode_classes(y: Array) -> tuple[Array, Array]:

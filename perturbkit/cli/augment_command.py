@@ -1,0 +1,56 @@
+"""`perturbkit augment`."""
+
+import dataclasses
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from perturbkit.cli.study_options import StudyOptions
+from perturbkit.cli.terminal import say
+from perturbkit.errors import listing
+
+
+def run(
+    study: StudyOptions,
+    outcome: Annotated[str, typer.Option(metavar="COLUMN", help="The classes or numbers.")],
+    output: Annotated[
+        Path, typer.Option(metavar="FILE", help="A .csv, .tsv, .parquet, .xlsx or .json file.")
+    ],
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help="An augmenter or an effect: see `perturbkit list`.")
+    ] = "aitchison_mixup",
+    factor: Annotated[int, typer.Option(min=1, help="Synthetic samples per real one.")] = 10,
+    synthetic_share: Annotated[float, typer.Option(help="Their share of the weight.")] = 0.5,
+    numeric: Annotated[
+        bool | None,
+        typer.Option("--numeric/--classes", help="The kind of outcome, if its values mislead."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same samples.")] = 0,
+) -> None:
+    """Write a training table with synthetic samples added, labelled, weighted and marked."""
+    from perturbkit.io import check_output, run_record, write_table
+    from perturbkit.learn import augment
+
+    check_output(output, study.paths)
+    loaded = study.load()
+    options: dict = {
+        "method": method,
+        "factor": factor,
+        "synthetic_share": synthetic_share,
+        "numeric": numeric,
+        "seed": seed,
+    }
+    result = augment(loaded.table, loaded.column(outcome), **options)
+    options |= {"outcome": outcome, **dataclasses.asdict(study)}
+    write_table(result.to_frame(), output, run_record(options, study.paths))
+
+    n_synthetic = result.details["synthetic"].sum()
+    say(f"Wrote {output}: {len(result.table) - n_synthetic:,} real and {n_synthetic:,} synthetic.")
+    if result.classes:
+        say(f"Samples were made within the classes {listing(result.classes, 10)}.")
+    else:
+        say(f"{outcome!r} is taken as a quantity, and mixed along with the samples.")
+    for note in result.notes:
+        say(f"Note: {note}", "yellow")
+    say("Train on it only: testing on any of these rows would flatter a model.")
