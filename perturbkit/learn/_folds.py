@@ -14,21 +14,30 @@ from perturbkit.simplex import Array
 Split = tuple[Array, Array]
 
 
+def as_groups(groups: Any, n_samples: int) -> Array | None:
+    """Groups numbered by first appearance."""
+    if groups is None:
+        return None
+    codes = pd.factorize(np.asarray(groups))[0]
+    if len(codes) != n_samples or (codes < 0).any():
+        raise InputError(f"`groups` needs one value for each of the {n_samples} samples.")
+    return codes
+
+
 def make_splits(
     cv: Any, y: Array, groups: Any, rng: np.random.Generator, *, classes: bool = True
 ) -> list[Split]:
     """Training and test rows. A number means that many shuffled folds, or as many as can be had."""
-    if groups is not None:
-        groups = pd.factorize(np.asarray(groups))[0]
-        if len(groups) != len(y) or (groups < 0).any():
-            raise InputError(f"`groups` needs one value for each of the {len(y)} samples.")
+    groups = as_groups(groups, len(y))
     if cv is not None and not isinstance(cv, Integral):
         return list(check_cv(cv).split(y, y, groups))
     units = len(y) if groups is None else groups.max() + 1
     count = min(5 if cv is None else int(cv), units)
     if count < 2:
         what = "samples" if groups is None else "groups"
-        raise InputError(f"Cross-validation needs two folds and two {what}; there are {units}.")
+        raise InputError(
+            f"Cross-validation needs two folds and two {what}, not {units} {what[:-1]}(s)."
+        )
     strata = pd.factorize(y)[0] if classes else np.zeros(len(y), dtype=int)
     if groups is None:
         # Dealt like cards, so that a class smaller than the number of folds is no obstacle.

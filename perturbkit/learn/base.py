@@ -112,6 +112,13 @@ def sample_weights(X: Any, sample_weight: Any, table: Array) -> Array:
     return weight
 
 
+def content_keys(z: Array, y: Array) -> Array:
+    """One sortable key for each row, from its outcome and its shares."""
+    keyed = np.column_stack([np.unique(y, return_inverse=True)[1], z])
+    # Single precision, so that counts and percentages of one table sort alike.
+    return keyed.astype(">f4", order="C").view(f"V{4 * keyed.shape[1]}").ravel()
+
+
 def distinct_rows(z: Array, y: Array, weight: Array) -> tuple[Array, Array]:
     """The distinct rows that carry weight, and the total weight of each.
 
@@ -119,9 +126,7 @@ def distinct_rows(z: Array, y: Array, weight: Array) -> tuple[Array, Array]:
     place of weighting it, leaves random draws from them as they were.
     """
     rows = np.flatnonzero(weight > 0)
-    keyed = np.column_stack([np.unique(y[rows], return_inverse=True)[1], z[rows]])
-    # Single precision, so that counts and percentages of one table sort alike.
-    keys = keyed.astype(">f4", order="C").view(f"V{4 * keyed.shape[1]}").ravel()
+    keys = content_keys(z[rows], y[rows])
     _, distinct, which = np.unique(keys, return_index=True, return_inverse=True)
     return rows[distinct], np.bincount(which, weight[rows])
 

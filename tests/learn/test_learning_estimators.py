@@ -107,6 +107,13 @@ def test_the_default_is_calibrated():
     assert np.abs(p - truth[500:]).mean() < 0.06
 
 
+def test_the_default_ignores_the_order_of_rows_and_columns(cohort):
+    counts, y = cohort
+    expected = CompositionClassifier().fit(counts, y).predict_proba(counts)
+    model = CompositionClassifier().fit(counts.iloc[::-1, ::-1], y)
+    np.testing.assert_allclose(model.predict_proba(counts.iloc[:, ::-1]), expected)
+
+
 def test_the_default_takes_a_forest_where_no_line_will_do():
     z = np.random.default_rng(0).dirichlet(np.full(4, 2), 500)
     y = np.abs(z[:, 0] - 0.25) > 0.1

@@ -25,7 +25,7 @@ class Inputs:
     """
 
     def __init__(self, z: Array, weight: Array | None = None) -> None:
-        self.delta, self.centre, self.scale = CLR().fit(z).delta_, 0.0, 1.0
+        self.delta, self.centre, self.scale = CLR().fit(z).delta_, np.zeros(z.shape[1]), 1.0
         x = self(z).numpy()
         self.centre = np.average(x, axis=0, weights=weight)
         variance = np.average((x - self.centre) ** 2, axis=0, weights=weight).mean()
