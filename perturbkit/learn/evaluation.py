@@ -172,7 +172,7 @@ def _testable(data: Labelled) -> tuple[Labelled, int]:
     if data.classes is None:
         raise InputError(
             f"The outcome {data.outcome_name!r} is a quantity, and an AUC needs classes. Cut it "
-            "into classes; or, if its numbers are codes, mark the column as categorical."
+            "into classes; or, if its numbers are codes, use --categorical or a category dtype."
         )
     units = np.arange(len(data.y)) if data.groups is None else data.groups
     sizes = pd.Series(units).groupby(data.y).nunique().to_numpy()
