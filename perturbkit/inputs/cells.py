@@ -9,8 +9,6 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from perturbkit.errors import InputError
-
 _GAP = re.compile(
     r"|[-.?]+|n[./]?a|nan|nat|<na>|null|none|unknown|unspecified|no data|labcontrol test"
     r"|missing(:.*)?|not (provided|collected|applicable|available|recorded|reported|measured)"
@@ -109,26 +107,31 @@ def decimal_mark(texts: Iterable[str]) -> str | None:
     return max(".,", key=votes.__getitem__) if votes else None
 
 
-def doubtful_cell(texts: Iterable[str]) -> str | None:
-    """Among cells that prove no decimal mark, one that cannot be read without knowing it.
+def ambiguity(texts: Iterable[str], decimal: str | None) -> str | None:
+    """Why these cells can be read two ways, as the predicate of a sentence; None if they cannot.
 
-    1.234 is taken at face value unless it stands among whole numbers, as a count would.
+    With no known decimal mark, 1.234 is taken at face value unless it stands among whole
+    numbers, as a count would.
     """
-    amounts = sorted(text for text in set(texts) if abs(number(text)) > 0)
-    commas = [text for text in amounts if "," in text]
+    distinct = set(texts)
+    percents = sorted(text for text in distinct if text.endswith("%"))
+    if decimal and not percents:
+        return None
+    sizes = {text: abs(number(text, decimal or ".")) for text in sorted(distinct)}
+    amounts = [text for text, size in sizes.items() if size > 0]
+    bare = [text for text in amounts if not text.endswith("%")]
+    if 0 < len(bare) < len(amounts) and all(sizes[text] < 1 for text in bare):
+        return f"has percentages ({percents[-1]!r}) and fractions ({bare[0]!r}). Use only one."
     points = [text for text in amounts if "." in text]
-    whole = len(amounts) - len(points)
-    if commas:
-        return commas[0]
-    return points[0] if points and whole >= len(amounts) / 10 else None
-
-
-def doubt(cell: str, where: str) -> InputError:
-    """The error for a number that reads two ways."""
-    return InputError(
-        f"{where} has {cell!r}, which could be {number(cell, '.'):g} or {number(cell, ','):g}. "
-        "Name the decimal mark with --decimal point or --decimal comma (in Python, read the "
-        "file with decimal='.' or decimal=',')."
+    doubtful = [text for text in amounts if "," in text]
+    doubtful += points if len(points) <= 0.9 * len(amounts) else []
+    if decimal or not doubtful:
+        return None
+    cell = doubtful[0]
+    return (
+        f"has {cell!r}, which could be {number(cell, '.'):g} or {number(cell, ','):g}. Name the "
+        "decimal mark with --decimal point or --decimal comma (in Python, read the file with "
+        "decimal='.' or decimal=',')."
     )
 
 

@@ -12,6 +12,7 @@ from perturbkit.errors import InputError
 from perturbkit.inputs.cells import gaps, text_of, texts_of
 from perturbkit.inputs.foreign import as_pandas, is_polars
 from perturbkit.inputs.matching import match_ids, no_ids_in_common
+from perturbkit.inputs.orientation import oriented
 from perturbkit.inputs.table import Table, as_table, refuse_repeated_ids
 from perturbkit.inputs.variables import as_levels, encode_covariate, encode_outcome
 
@@ -53,7 +54,7 @@ def prepare(
     """
     if outcome is None:
         raise InputError("No outcome was given.")
-    roster = _Roster(as_table(table, signed))
+    roster = _Roster(as_table(oriented(table, outcome), signed))
     table, notes = roster.table, roster.notes
     given = {"outcome": outcome, "covariate": covariates, "group": groups, "subgroup": subgroups}
     frames = {role: roster.align(obj, role) for role, obj in given.items() if obj is not None}

@@ -8,9 +8,8 @@ import pandas as pd
 
 from perturbkit.errors import InputError, listing, unknown
 from perturbkit.inputs.cells import (
+    ambiguity,
     decimal_mark,
-    doubt,
-    doubtful_cell,
     folded,
     gaps,
     is_gap,
@@ -52,8 +51,8 @@ def as_numbers(column: pd.Series, role: str) -> np.ndarray | None:
         values = numbers(texts, mark or ".")
         if not looks_numeric(texts, values):
             return None
-        if mark is None and (cell := doubtful_cell(texts)):
-            raise doubt(cell, f"The {role} {str(column.name)!r}")
+        if doubt := ambiguity(texts, mark):
+            raise InputError(f"The {role} {str(column.name)!r} {doubt}")
         bad = ~np.isfinite(values) & ~gaps(texts)
     if bad.any():
         cells = "; ".join(f"sample {str(i)!r} has {str(v)!r}" for i, v in column[bad][:3].items())

@@ -16,6 +16,7 @@ from perturbkit.io.rows import SEP, Row, find_body
 from perturbkit.io.sheet import Sheet, TypedSheet, find_name
 from perturbkit.io.source import MAX_CELLS, Source, check_cell_count, decoding
 
+_USUAL_DECIMAL = {",": ".", " ": ".", ";": ","}
 _EXCEL_COLUMNS = 16_384
 _EXCEL_CELL_BYTES = 32
 
@@ -23,6 +24,7 @@ _EXCEL_CELL_BYTES = 32
 def open_sheet(source: Source, reading: Reading) -> Sheet:
     """The table in a text, Excel or Parquet file."""
     notes: list[str] = []
+    usual_decimal: str | None
     if source.kind == "parquet":
         return _parquet(source, reading)
     if source.kind == "workbook":
@@ -30,7 +32,7 @@ def open_sheet(source: Source, reading: Reading) -> Sheet:
         format, usual_decimal = f"spreadsheet (sheet {title!r})", "."
     elif source.kind == "text":
         rows, delimiter = text_rows(source, reading.encoding, notes)
-        format, usual_decimal = NAMES[delimiter], "." if delimiter in ", " else ""
+        format, usual_decimal = NAMES[delimiter], _USUAL_DECIMAL.get(delimiter)
     else:
         raise InputError(f"{source.name} is a BIOM, JSON or HDF5 file, not rows and columns.")
     check_cell_count(source.name, len(rows) * max(row.width for row in rows[:50] or [Row(0, "")]))
@@ -43,7 +45,7 @@ def open_sheet(source: Source, reading: Reading) -> Sheet:
         rows=body.rows,
         declared=body.declared,
         decimal=reading.decimal,
-        usual_decimal=usual_decimal or None,
+        usual_decimal=usual_decimal,
     )
 
 

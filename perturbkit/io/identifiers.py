@@ -7,9 +7,8 @@ import numpy as np
 from perturbkit.errors import InputError, listing
 from perturbkit.inputs.cells import is_padded, numbers
 from perturbkit.inputs.lineage import is_lineage
-from perturbkit.inputs.matching import AmbiguousIdsError, match_ids
+from perturbkit.inputs.orientation import IN_COLUMNS, IN_ROWS
 from perturbkit.io import vocabulary as words
-from perturbkit.io.options import IN_COLUMNS, IN_ROWS
 from perturbkit.io.sheet import Sheet
 
 NO_ID_COLUMN = "none"
@@ -79,38 +78,6 @@ def refuse_blank_ids(sheet: Sheet, ids: Sequence[str]) -> None:
     """A row with no ID cannot be matched, and must not vanish."""
     if lines := [sheet.line(row) for row, name in enumerate(ids) if not name]:
         raise InputError(f"{sheet.name} has no sample ID on lines {listing(lines)}.")
-
-
-def matches(labels: Sequence[str], known: Sequence[str]) -> int:
-    """How many labels are sample IDs."""
-    return match_ids(list(dict.fromkeys(labels)), known).count
-
-
-def orientation_from_ids(
-    rows: Sequence[str], columns: Sequence[str], known: Sequence[str], usual: str | None = None
-) -> str:
-    """The way round in which the table matches the metadata's IDs."""
-    counts, ambiguity = [], None
-    for labels in (rows, columns):
-        try:
-            counts.append(matches(labels, known))
-        except AmbiguousIdsError as error:
-            counts.append(0)
-            ambiguity = error
-    if not any(counts):
-        raise ambiguity or InputError(
-            f"No sample IDs in common: the metadata has {listing(known, 3)}, while the table has "
-            f"the rows {listing(rows, 3)} and the columns {listing(columns, 3)}. If the IDs are "
-            "in another column, name it with --id-column."
-        )
-    if min(counts) <= max(counts) / 2:
-        return IN_ROWS if counts[0] > counts[1] else IN_COLUMNS
-    if usual:
-        return usual
-    raise InputError(
-        f"The metadata's sample IDs match both the table's rows ({counts[0]}) and its columns "
-        f"({counts[1]}). Give the orientation: --orientation {IN_ROWS} or {IN_COLUMNS}."
-    )
 
 
 def is_part_label(label: str) -> bool:

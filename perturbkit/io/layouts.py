@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from perturbkit.errors import InputError, listing
+from perturbkit.inputs.orientation import ASSUMED, IN_COLUMNS, IN_ROWS, orientation_from_ids
 from perturbkit.inputs.table import distinct_parts, refuse_repeated_ids
 from perturbkit.io import identifiers
 from perturbkit.io import vocabulary as words
 from perturbkit.io.amounts import Amounts
 from perturbkit.io.metadata import typed_frame
-from perturbkit.io.options import IN_COLUMNS, IN_ROWS, Reading
+from perturbkit.io.options import Reading
 from perturbkit.io.parts import (
     NAME_THE_PARTS,
     PartsNotNamedError,
@@ -44,7 +45,8 @@ class Layout:
 
     @property
     def labels(self) -> tuple[list[str], list[str]]:
-        return self.rows, list(self.columns.values())
+        # Rows that only have numbers are never matched: that would be matching by position.
+        return [] if self.id_position is None else self.rows, list(self.columns.values())
 
 
 def find_layout(sheet: Sheet, reading: Reading) -> Layout:
@@ -131,6 +133,8 @@ def sheet_amounts(layout: Layout, reading: Reading, known: Sequence[str] | None)
     if parts.count("") > max(1, len(parts) / 2):
         raise InputError(f"In {sheet.name}, {parts.count('')} of {len(parts)} parts have no name.")
     values = sheet.numbers(columns)
+    if in_rows and len(columns) < len(layout.columns) and ASSUMED in sheet.notes:
+        sheet.notes.remove(ASSUMED)  # the columns that describe the rows confirm it
     amounts = Amounts(
         values=values if in_rows else values.T,
         samples=samples,
@@ -164,17 +168,11 @@ def _orientation(layout: Layout, reading: Reading, known: Sequence[str] | None) 
     if _named(layout.sheet, reading):
         return IN_ROWS
     if known is not None:
-        rows, columns = layout.labels
-        # Rows that only have numbers are never matched: that would be matching by position.
-        rows = rows if layout.id_position is not None else []
-        return identifiers.orientation_from_ids(rows, columns, known)
+        return orientation_from_ids(*layout.labels, known)
     shown = identifiers.orientation_from_labels(layout.corner, *layout.labels)
     shown = shown or _orientation_from_totals(layout)
     if shown is None and not reading.parts:
-        layout.sheet.notes.append(
-            f"Samples are taken to be the rows of {layout.sheet.name}. If they are its columns, "
-            f"give the metadata, or --orientation {IN_COLUMNS}."
-        )
+        layout.sheet.notes.append(ASSUMED)
     return shown or IN_ROWS
 
 

@@ -11,8 +11,9 @@ import pandas as pd
 from perturbkit.errors import InputError, listing
 from perturbkit.inputs import cells
 from perturbkit.inputs.matching import AmbiguousIdsError
+from perturbkit.inputs.orientation import matches
 from perturbkit.inputs.table import distinct_parts, refuse_repeated_ids
-from perturbkit.io.identifiers import id_position, is_key, matches, refuse_blank_ids
+from perturbkit.io.identifiers import id_position, is_key, refuse_blank_ids
 from perturbkit.io.sheet import Sheet
 
 _TYPES = ("", "numeric", "categorical")
@@ -27,7 +28,9 @@ def metadata_frame(
         keys = [k for k in range(len(sheet.header)) if is_key(sheet.text(k))]
         found = {k: _overlap(sheet.text(k), table_labels) for k in keys}
         best = max(found, key=found.__getitem__, default=position)
-        if found.get(best, 0) >= max(2, min(sheet.n_rows, *map(len, table_labels)) / 2):
+        if found.get(best, 0) >= max(
+            2, min(sheet.n_rows, *map(len, filter(None, table_labels))) / 2
+        ):
             position = best
             sheet.notes.append(f"The sample IDs of {sheet.name} are in {sheet.header[best]!r}.")
     ids = list(sheet.text(position))
@@ -77,9 +80,7 @@ def typed_column(texts: np.ndarray, decimal: str | None, declared: str = "") -> 
         return text
     values = cells.numbers(distinct, decimal or ".")
     given = distinct[~np.isnan(values)]
-    if not len(given):
-        return text
-    if decimal is None and cells.doubtful_cell(given):
+    if not len(given) or cells.ambiguity(given, decimal):
         return text
     if declared != "numeric" and _are_codes(given, values[~np.isnan(values)]):
         return text

@@ -7,9 +7,9 @@ import attrs
 
 from perturbkit.errors import unknown
 from perturbkit.inputs.lineage import RANKS
+from perturbkit.inputs.orientation import IN_COLUMNS, IN_ROWS
 
 StrPath = str | PathLike[str]
-IN_ROWS, IN_COLUMNS = "samples-in-rows", "samples-in-columns"
 
 
 def _one_of(kind: str, value: str | None, choices: Iterable[str], **aliases: str) -> str | None:

@@ -3,7 +3,6 @@
 import fnmatch
 import re
 from collections.abc import Sequence
-from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -11,13 +10,15 @@ import pandas as pd
 from perturbkit.errors import InputError, listing, unknown
 from perturbkit.inputs import cells
 from perturbkit.inputs.lineage import is_named
+from perturbkit.inputs.orientation import IN_ROWS
 from perturbkit.inputs.table import cell_error
 from perturbkit.io import vocabulary as words
 from perturbkit.io.amounts import Amounts
 from perturbkit.io.identifiers import is_part_label
-from perturbkit.io.options import IN_ROWS, Reading
+from perturbkit.io.options import Reading
 from perturbkit.io.sheet import Sheet, find_name
 
+_DURATION = re.compile(r"\d+(:[0-5]\d){1,2}")
 NAME_THE_PARTS = (
     "Name the parts with --parts-columns (parts= in Python): names, a pattern such as "
     "'votes_*', or a range FIRST:LAST."
@@ -77,23 +78,20 @@ def unnamed_parts(sheet: Sheet, free: list[int], *, alone: bool) -> list[int]:
     described = [k for k in free if k in text or words.VARIABLE.fullmatch(header[k])]
     numeric = sorted(set(free) - set(described))
     names = [header[k] for k in described if header[k]]
-    if numeric and not (names and alone):
+    if not numeric:
+        raise PartsNotNamedError(f"{sheet.name} has no columns of amounts, only {listing(names)}.")
+    if not names:
         return numeric
     # Beside such columns, only an unbroken run of taxa is safely a composition.
-    is_taxon = [is_part_label(header[k]) or header[k].isdigit() for k in numeric]
-    edges = [
-        header[k]
-        for side in (slice(None), slice(None, None, -1))
-        for k, _ in takewhile(
-            lambda pair: not pair[1], [*zip(numeric, is_taxon, strict=True)][side]
-        )
-    ]
-    if any(is_taxon) and all(not is_named(name) or words.DOMAIN.fullmatch(name) for name in edges):
+    taxa = [k for k in numeric if is_part_label(header[k]) or header[k].isdigit()]
+    outside = [header[k] for k in numeric if not taxa or not taxa[0] <= k <= taxa[-1]]
+    if all(not is_named(name) or words.DOMAIN.fullmatch(name) for name in outside):
+        return numeric
+    if not alone and len(taxa) < len(numeric) / 2:
         return numeric
     raise PartsNotNamedError(
         f"{sheet.name} has columns that describe the samples ({listing(names)}), so its other "
-        f"columns ({listing(header[k] for k in numeric) or 'none'}) may not all be parts. "
-        + NAME_THE_PARTS
+        f"columns ({listing(outside)}) may not all be parts. {NAME_THE_PARTS}"
     )
 
 
@@ -108,6 +106,9 @@ def resolve_cells(amounts: Amounts, sheet: Sheet, columns: list[int], reading: R
     texts = np.concatenate(
         [sheet.block([row], columns)[0, odd[row]] for row in np.unique(where[0])]
     )
+    if _read_durations(grid, odd, texts):
+        amounts.notes.append(f"Durations such as {texts[0]!r} are read as hours.")
+        return
     samples, parts = where if in_rows else where[::-1]
     codes, distinct = pd.factorize(texts)
     limits = [words.BELOW_LIMIT.fullmatch(text) for text in distinct]
@@ -154,6 +155,14 @@ def resolve_cells(amounts: Amounts, sheet: Sheet, columns: list[int], reading: R
         names = listing(amounts.samples[sample] for sample in gapped)
         amounts.notes.append(f"{len(gapped)} samples with empty cells are left out: {names}.")
         amounts.keep_samples(~np.isin(np.arange(len(amounts.samples)), gapped))
+
+
+def _read_durations(grid: np.ndarray, odd: np.ndarray, texts: np.ndarray) -> bool:
+    """Read a table of time use, if all its cells other than zeros are written as 7:30."""
+    if not all(map(_DURATION.fullmatch, texts)) or grid[~odd].any():
+        return False
+    grid[odd] = [sum(int(n) / 60**k for k, n in enumerate(text.split(":"))) for text in texts]
+    return True
 
 
 def _hint(in_rows: bool) -> str:

@@ -1,4 +1,4 @@
-"""MetaPhlAn's profiles, which list each microbe once at every rank."""
+"""Profiles that list an amount more than once: MetaPhlAn's by rank, HUMAnN's by species."""
 
 import numpy as np
 
@@ -7,6 +7,16 @@ from perturbkit.inputs.lineage import RANKS, is_lineage, taxa
 from perturbkit.io import vocabulary as words
 from perturbkit.io.amounts import Amounts
 from perturbkit.io.options import Reading
+
+
+def drop_strata(amounts: Amounts) -> None:
+    """Keep each function's total, and not also its breakdown by species."""
+    totals = {part for part in amounts.parts if "|" not in part and not is_lineage(part)}
+    pieces = (part.partition("|") for part in amounts.parts)
+    strata = np.array([a in totals and b.startswith(("g__", "unclassified")) for a, _, b in pieces])
+    if strata.any():
+        amounts.notes.append(f"{strata.sum():,} parts that split others by species are left out.")
+        amounts.keep_parts(~strata)
 
 
 def unstack(amounts: Amounts, reading: Reading) -> bool:

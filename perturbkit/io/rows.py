@@ -82,25 +82,24 @@ def _header_position(head: list[Row]) -> int:
     sizes = [len(row.filled()) for row in head]
     typical = median([size for size in sizes[1:] if size > 1] or [1])
     for position, row in enumerate(head):
-        size = sizes[position]
-        if words.OPENS_HEADER.fullmatch(row.first) and size > 1:
-            return position
-        later = head[position + 1 :]
+        size, later = sizes[position], head[position + 1 :]
         below = [r for r in later if r.first[:1] != "#" or words.OPENS_HEADER.match(r.first)][:2]
-        lacks_corner = not row.first or (size > 1 and any(r.width == row.width + 1 for r in below))
+        is_known = words.OPENS_HEADER.fullmatch(row.first) or words.QIIME_ID.fullmatch(row.first)
+        if is_known and size >= typical:
+            return position
+        if below and words.OPENS_HEADER.fullmatch(below[0].first) and len(below[0].filled()) > 1:
+            continue
+        tops_data = any(map(_is_data, later[:1]))
+        is_one_short = (size > 1 or tops_data) and any(r.width == row.width + 1 for r in below)
+        is_full = size + (not row.first or is_one_short) >= 0.75 * typical
         # A header may have blank names, and then it is still the last row above the numbers.
-        tops_data = size >= max(2, typical / 2) and any(map(_is_data, later[:1]))
-        if size + lacks_corner < 0.75 * typical and (_has_numbers(row) or not tops_data):
-            continue
+        has_blanks = tops_data and size >= max(2, typical / 2) and not _has_numbers(row)
         # A comment or a title can be as wide as a narrow table. The header then follows it.
-        may_be_title = row.first.startswith("#") or (size < typical and not lacks_corner)
-        if below and words.OPENS_HEADER.fullmatch(below[0].first):
-            continue
-        if may_be_title and len(below) == 2 and _has_numbers(below[1]):
-            names = [cell for cell in below[0].filled() if not is_gap(cell)]
-            if len(names) >= typical and not _has_numbers(below[0]):
-                continue
-        return position
+        may_be_title = row.first.startswith("#") or (size < typical and bool(row.first))
+        if (is_full or has_blanks or (is_known and size > 1)) and not (
+            may_be_title and _starts_table(below, typical)
+        ):
+            return position
     return 0
 
 
@@ -108,38 +107,53 @@ def _is_data(row: Row) -> bool:
     return bool(row.first) and _has_numbers(row) and not words.ID_LIKE.search(row.first)
 
 
+def _starts_table(rows: list[Row], width: float) -> bool:
+    """Whether a full row of names stands above a row with numbers."""
+    if len(rows) < 2 or _has_numbers(rows[0]) or not any(map(_is_number, rows[1].filled()[1:])):
+        return False
+    names = [cell for cell in rows[0].filled() if not is_gap(cell)]
+    return len(names) + (not rows[0].first) >= width and not words.BELOW_LIMIT.fullmatch(names[-1])
+
+
 def _without_asides(rows: list[Row], header: list[str]) -> tuple[list[Row], list[Row]]:
     """The rows of data, and the comments, units, totals and footnotes."""
     rows = [row for row in rows if "#q2:" not in row.text]
     marked = [row for row in rows if row.first.startswith("#")]
-    is_qiime = words.QIIME_ID.fullmatch(header[0]) and len(marked) < len(rows) / 2
-    asides = [row for row in marked if is_qiime or len(row.filled()) == 1]
+    is_qiime = words.QIIME_ID.fullmatch(header[0]) and not words.PART_ID.fullmatch(header[0])
+    are_comments = is_qiime and len(marked) < len(rows) / 2
+    asides = [row for row in marked if are_comments or len(row.filled()) == 1]
     comments = {row.line for row in asides}
     rows = [row for row in rows if row.line not in comments]
-    if len(rows) > 1 and _is_units(rows[0], rows[1]):
+    if len(rows) > 1 and _is_units(rows[0], rows[1:50]):
         asides.append(rows.pop(0))
-    while len(rows) > 1 and _is_footer(rows[-1], rows[0]):
+    while len(rows) > 1 and _is_footer(rows[-1], rows[: min(50, len(rows) - 1)]):
         asides.append(rows.pop())
     return rows, asides
 
 
-def _is_units(row: Row, below: Row) -> bool:
-    unnamed = row.first.casefold() in ("unit", "units") or (not row.first and bool(below.first))
-    is_units = unnamed or all(map(words.UNIT.fullmatch, row.filled()))
-    return is_units and not _has_numbers(row) and _has_numbers(below)
+def _is_units(row: Row, below: list[Row]) -> bool:
+    ids = {other.first for other in below} - {""}
+    lacks_id = row.first.casefold() in ("", "unit", "units") and len(ids) == len(below)
+    is_units = lacks_id or all(map(words.UNIT.fullmatch, row.filled()))
+    return is_units and not _has_numbers(row) and _has_numbers(below[0])
 
 
-def _is_footer(row: Row, first_row: Row) -> bool:
-    filled = row.filled()
-    if len(filled) == 1 and len(first_row.filled()) > 1:
-        return filled[0].count(" ") > first_row.first.count(" ") and not re.search(
-            "__|;", filled[0]
-        )
-    return bool(filled) and words.SUMMARY_ROW.fullmatch(filled[0]) is not None
+def _is_footer(row: Row, above: list[Row]) -> bool:
+    label, *others = row.filled() or [""]
+    if not others and len(above[0].filled()) > 1:
+        is_sentence = label.count(" ") > max(other.first.count(" ") for other in above)
+        if is_sentence and not re.search("__|;", label):
+            return True
+    # "Average" may also be a level in the first column.
+    return (
+        words.SUMMARY_ROW.fullmatch(label) is not None
+        and all(is_gap(cell) or _is_number(cell) for cell in others)
+        and all(other.first != label for other in above)
+    )
 
 
 def _refuse_numbers_as_header(header: list[str], name: str) -> None:
-    """Numbers may name samples or parts, but a repeated zero or a row of fractions is data."""
+    """Numbers may name samples or parts, but not with repeats, nor in the corner too."""
     names = [cell for cell in header[1:] if cell]
     if len(names) < 2 or not all(map(_is_number, names)) or words.ID_LIKE.search(header[0]):
         return

@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from perturbkit.errors import unknown
+from perturbkit.errors import InputError, unknown
 from perturbkit.inputs import cells
 from perturbkit.io.rows import SEP, Row
 
@@ -78,13 +78,19 @@ class Sheet:
         return self.block(rows, range(len(self.header)))
 
     def decimal_mark(self, texts: np.ndarray) -> str | None:
-        """The decimal mark for these cells: stated, proved by them, or proved by their file."""
-        return self.decimal or cells.decimal_mark(texts) or self._file_mark
+        """The decimal mark for these cells: stated, proved by them or by their file, or usual."""
+        if mark := self.decimal or cells.decimal_mark(texts) or self._file_mark:
+            return mark
+        # Semicolons go with decimal commas, but say nothing of what 1.234 is.
+        has_points = self.usual_decimal == "," and any("." in text for text in texts)
+        return None if has_points else self.usual_decimal
 
     @cached_property
     def _file_mark(self) -> str | None:
         # The first column is left out because IDs such as 1001.12 are not numbers.
-        return cells.decimal_mark(pd.unique(self.sample[:, 1:].ravel())) or self.usual_decimal
+        texts = pd.unique(self.sample[:, 1:].ravel())
+        marks = {m for m in ".," if any(cells.decimal_mark([t]) == m for t in texts if m in t)}
+        return marks.pop() if len(marks) == 1 else None
 
     def numbers(self, columns: Sequence[int]) -> np.ndarray:
         """The columns as floats, with NaN for each cell that is not a number."""
@@ -101,10 +107,11 @@ class Sheet:
                 pending.append((rows, codes.astype(np.int32), distinct))
             else:
                 values[rows.start : rows.stop] = parsed
-        if pending and not (mark := mark or self._file_mark):
+        if pending:
             seen = np.concatenate([distinct for *_, distinct in pending])
-            if cell := cells.doubtful_cell(seen):
-                raise cells.doubt(cell, self.name)
+            mark = mark or self.decimal_mark(seen)
+            if doubt := cells.ambiguity(seen, mark):
+                raise InputError(f"{self.name} {doubt}")
         for rows, codes, distinct in pending:
             parsed = cells.numbers(distinct, mark or ".")[codes]
             values[rows.start : rows.stop] = parsed.reshape(len(rows), -1)

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import attrs
+import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from perturbkit.errors import InputError, unknown
+from perturbkit.errors import InputError, listing, unknown
 from perturbkit.inputs.cells import texts_of
 from perturbkit.inputs.matching import match_ids
 from perturbkit.io import biom_files
@@ -19,7 +20,7 @@ from perturbkit.io.layouts import check_totals, find_layout, sheet_amounts
 from perturbkit.io.metadata import metadata_frame
 from perturbkit.io.options import Reading, StrPath
 from perturbkit.io.parts import NAME_THE_PARTS
-from perturbkit.io.profiles import unstack
+from perturbkit.io.profiles import drop_strata, unstack
 from perturbkit.io.sheet import Sheet, find_name
 from perturbkit.io.source import open_source
 from perturbkit.io.taxonomy import attach_taxonomy, sum_to_rank
@@ -151,6 +152,8 @@ def load_study(
         raise InputError(f"No parts or no samples are left in {table}. {' '.join(amounts.notes)}")
     if frame is not None:
         amounts.notes += frame.attrs.get("notes", ())
+        if not reading.parts:
+            _refuse_metadata_as_parts(amounts, frame)
     paths = [table, metadata, reading.taxonomy]
     inputs = [Path(p) for p in paths if p is not None and not isinstance(p, pd.DataFrame)]
     study = Study(amounts.to_frame(), _joined(frame, amounts.others), inputs)
@@ -179,6 +182,7 @@ def _read(
         layout = find_layout(sheet, reading)
         frame, known = _with_ids(metadata, wanted if in_metadata else None, layout.labels)
         amounts = sheet_amounts(layout, reading, known)
+    drop_strata(amounts)
     one_rank = unstack(amounts, reading)
     if not one_rank and not sparse.issparse(amounts.values):
         check_totals(amounts, reading)
@@ -195,6 +199,23 @@ def _with_ids(
 ) -> tuple[pd.DataFrame | None, list[str] | None]:
     frame = metadata_frame(metadata, id_column, labels) if isinstance(metadata, Sheet) else metadata
     return frame, None if frame is None else list(texts_of(frame.index))
+
+
+def _refuse_metadata_as_parts(amounts: Amounts, metadata: pd.DataFrame) -> None:
+    """A column that both files have, with the same numbers, describes the samples."""
+    numeric = metadata.select_dtypes("number")
+    shared = [k for k, part in enumerate(amounts.parts) if part in numeric.columns]
+    if not shared:
+        return
+    rows = match_ids(amounts.samples, list(texts_of(metadata.index))).rows
+    names = [amounts.parts[k] for k in shared]
+    theirs = numeric[names].to_numpy(dtype=float, na_value=np.nan)[rows[rows >= 0]]
+    same = np.isclose(amounts.columns(shared)[rows >= 0], theirs).all(axis=0)
+    if same.any():
+        raise InputError(
+            f"The columns {listing(np.compress(same, names))} are in both the table and the "
+            f"metadata, so they may not be parts. {NAME_THE_PARTS}"
+        )
 
 
 def _joined(metadata: pd.DataFrame | None, own: pd.DataFrame | None) -> pd.DataFrame | None:

@@ -209,3 +209,45 @@ def test_inspect_shows_the_columns_of_a_mixed_file(counties, command):
     shown = command("inspect", counties)
     assert (shown.status, "column 'fips'" in shown.out, "income" in shown.out) == (0, True, True)
     assert command("inspect", counties, "--parts-columns", "v_purple").status == 2
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x\na\t1\nb\t2\n",
+        "Patient data, exported today\npatient,x,z\na,1,u\nb,2,v\n",
+        "grade,id,x\nGood,a,1\nAverage,b,2\n",
+        "id;x;run\na;1,000;100.1234567\nb;2,000;0,5\n",
+        "id;x\na;1,000\nb;2,000\n",
+    ],
+)
+def test_narrow_metadata_loses_no_row_and_shifts_no_column(save, text):
+    assert read_metadata(save(text))["x"].to_dict() == {"a": 1, "b": 2}
+
+
+def test_a_first_row_of_gaps_is_a_sample(save):
+    assert list(read_metadata(save("sign,id,x\n,a,NA\n+,b,2\n+,c,2\n")).index) == ["a", "b", "c"]
+
+
+def test_a_column_of_the_metadata_is_not_taken_for_a_part(save):
+    with pytest.raises(InputError, match="'y' are in both"):
+        load_study(save("id,a,b,y\np,5,6,1\nq,7,8,2\n"), save(METADATA, "m.csv"))
+
+
+def test_percentages_do_not_mix_with_fractions(save):
+    with pytest.raises(InputError, match=r"percentages.*fractions"):
+        read_table(save("id,a,b\np,50%,0.5\nq,40%,0.6\n"))
+
+
+def test_durations_are_hours(save):
+    table = read_table(save("id,sleep,work\np,7:30,0\nq,06:15:00,9:00\n"), parts="sleep,work")
+    assert table.to_numpy().tolist() == [[7.5, 0], [6.25, 9]]
+
+
+def test_an_assumed_orientation_gives_way_to_the_outcome(save):
+    outcome = pd.Series({"q": 2, "p": 1})
+    samples = prepare(read_table(save(",p,q\nsand,1,3\nclay,2,9\n")), outcome)
+    assert (list(samples.parts), samples.notes) == (["sand", "clay"], [])
+    assert samples.values.toarray().tolist() == [[1, 2], [3, 9]]
+    with pytest.raises(InputError, match="match both"):
+        prepare(read_table(save(",p,q\np,1,3\nq,2,9\n")), outcome)

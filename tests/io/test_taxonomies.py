@@ -122,3 +122,8 @@ def test_biom_stays_sparse_and_brings_its_metadata(save):
     assert list(read_table(save(text.replace('"b"', '"a"'))).columns) == ["a", "a #2"]
     with pytest.raises(InputError, match=r"Duplicate sample IDs.*'1'"):
         read_table(save(text.replace('"01"', '"1"')))
+
+
+def test_functions_are_not_counted_again_by_species(save):
+    text = "# Pathway\ts1\ts2\nP1\t5\t6\nP1|g__A.s__B\t4\t6\nP1|unclassified\t1\t0\nP2\t1\t2\n"
+    assert read_table(save(text)).to_dict("list") == {"P1": [5, 6], "P2": [1, 2]}

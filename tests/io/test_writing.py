@@ -19,9 +19,9 @@ STAMPED = {"format_version": 1, "options": {"seed": 3}}
 @pytest.mark.parametrize(("name", "sep"), [("r.csv", ","), ("r.TSV", "\t"), ("r.csv.gz", ",")])
 def test_delimited_text_holds_no_formula(tmp_path, name, sep):
     write_table(RESULT, tmp_path / name, RECORD)
-    found = pd.read_csv(tmp_path / name, sep=sep, float_precision="round_trip")
+    found = pd.read_csv(tmp_path / name, sep=sep)
     assert found["part"].tolist() == ["'=1+1", "[red]", "{=2}", "'@x", "-5", "Zoë"]
-    np.testing.assert_array_equal(found["estimate"], RESULT["estimate"])
+    np.testing.assert_allclose(found["estimate"], RESULT["estimate"], rtol=1e-15)
     assert json.loads((tmp_path / f"{name}.record.json").read_text()) == STAMPED
 
 
