@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 from perturbkit.errors import InputError, LawError
 
 if TYPE_CHECKING:
+    from perturbkit.api import *  # noqa: F403
+    from perturbkit.io import *  # noqa: F403
     from perturbkit.perturbations import *  # noqa: F403
     from perturbkit.perturbations.augmenter import Augmenter as Augmenter
     from perturbkit.registry import *  # noqa: F403
@@ -17,7 +19,8 @@ _HOMES = {
     "perturbations.augmenter": "Augmenter",
     "registry": "hookimpl perturbation register",
     "io": "read_metadata read_table taxonomy_sets",
-    "api": "Result baseline calibrate dose_response estimate pseudocount_path screen stability",
+    "api": "Calibration Options Result Stability baseline calibrate dose_response estimate "
+    "pseudocount_path screen simulate_study stability",
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
 _SUBMODULES = ("learn", "report", "simplex", "testing")

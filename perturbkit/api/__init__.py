@@ -1,0 +1,22 @@
+"""`estimate`, `screen` and their relatives, and the result that users hold."""
+
+from perturbkit.api.analysis import estimate, screen
+from perturbkit.api.calibration import Calibration, calibrate
+from perturbkit.api.demo import simulate_study
+from perturbkit.api.dose import dose_response
+from perturbkit.api.learner_stability import Stability, stability
+from perturbkit.api.options import Options
+from perturbkit.api.result import Result
+
+__all__ = [
+    "Calibration",
+    "Options",
+    "Result",
+    "Stability",
+    "calibrate",
+    "dose_response",
+    "estimate",
+    "screen",
+    "simulate_study",
+    "stability",
+]

@@ -23,7 +23,21 @@ def _root() -> None:
     pass
 
 
-for name in ["screen", "estimate", "demo", "inspect", "calibrate", "compare", "augment", "evaluate", "list", "check", "new-plugin"]:
+for name in [
+    "screen",
+    "estimate",
+    "demo",
+    "inspect",
+    "calibrate",
+    "dose",
+    "stability",
+    "baseline",
+    "augment",
+    "evaluate",
+    "list",
+    "check",
+    "new-plugin",
+]:
     module = f"perturbkit.cli.{name.replace('-', '_')}_command"
     if importlib.util.find_spec(module):
         app.command(name)(with_bundles(importlib.import_module(module).run))

@@ -22,7 +22,9 @@ def with_bundles(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**values: Any) -> None:
         for name, bundle in bundles.items():
-            values[name] = bundle(**{f.name: values.pop(f.name) for f in dataclasses.fields(bundle)})
+            values[name] = bundle(
+                **{f.name: values.pop(f.name) for f in dataclasses.fields(bundle)}
+            )
         command(**values)
 
     keywords = [p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in flat]

@@ -1,0 +1,1 @@
+"""Folds, learners, scores and the screen."""

@@ -1,0 +1,1 @@
+"""Influence values in; intervals, multiplicity and sensitivity out. Nothing here fits a model."""

@@ -17,6 +17,6 @@ def collapse(
     """
     focus = effect.focus()
     width = min(len(focus), 2)
-    z = np.zeros((len(inside), width + min(n_parts - len(focus), 2)))
+    z = np.zeros((len(inside), width + min(n_parts - len(focus), 2)), order="F")
     z[:, 0], z[:, width] = inside, outside
     return effect.bind(lambda j: min(focus.index(j), 1) if j in focus else width), z

@@ -1,0 +1,146 @@
+"""`estimate` and `screen`."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+from sklearn.base import is_classifier
+
+from perturbkit import registry
+from perturbkit.api import jobs as building
+from perturbkit.api.options import Options
+from perturbkit.api.plan import Plan, make_plan
+from perturbkit.api.progress import progress_bar
+from perturbkit.api.result import Result
+from perturbkit.errors import InputError
+from perturbkit.estimation import engine, memory, workers
+from perturbkit.estimation.problem import Job
+from perturbkit.inputs import Table, as_table
+from perturbkit.perturbations import Perturbation
+
+#: Residuals for plots are kept while effects × samples stays below this.
+MOST_DETAILS = 6_000_000
+
+JobMaker = Callable[[Table, Sequence[Perturbation]], list[Job]]
+
+
+def estimate(table: Any, outcome: Any, effect: Any, **options: Any) -> Result:
+    """Estimate the average effect of one perturbation, or of each in a list.
+
+    Args:
+        table: Counts, shares or percentages, with samples in rows.
+        outcome: Numbers or two levels; a DataFrame for several outcomes.
+        effect: A perturbation or its name, or a list of them.
+        **options: Any of `Options`. Other keywords, such as `part=`, go to a named effect.
+    """
+    effects, settings = split_keywords(effect, options)
+    return analyse(table, outcome, effects, settings, building.single_jobs)
+
+
+def screen(
+    table: Any,
+    outcome: Any,
+    effects: Any = None,
+    *,
+    parts: Any = None,
+    sets: Any = None,
+    **options: Any,
+) -> Result:
+    """Estimate each effect for every part, or for every set of parts.
+
+    Args:
+        table: Counts, shares or percentages, with samples in rows.
+        outcome: Numbers or two levels; a DataFrame for several outcomes.
+        effects: Names or perturbations. By default `cfi_mult` and `cke`, or for sets `cai_mult`
+            and `cae`.
+        parts: Screen only these. The others stay in the composition.
+        sets: A mapping from names to parts, a Series that gives each part's set, or a rank.
+        **options: Any of `Options`.
+    """
+    resolved, make_jobs = screen_request(table, effects, parts, sets)
+    return analyse(table, outcome, resolved, Options.of(options), make_jobs)
+
+
+def screen_request(
+    table: Any, effects: Any, parts: Any, sets: Any
+) -> tuple[list[Perturbation], JobMaker]:
+    if parts is not None and sets is not None:
+        raise InputError("Give `parts` or `sets`, not both.")
+    if effects is None:
+        effects = ["cfi_mult", "cke"] if sets is None else ["cai_mult", "cae"]
+    make_jobs = functools.partial(
+        building.screen_jobs, parts=parts, sets=building.sets_of(sets, table)
+    )
+    return building.resolve_all(effects), make_jobs
+
+
+def split_keywords(effect: Any, keywords: dict[str, Any]) -> tuple[list[Perturbation], Options]:
+    """Tell the parameters of an effect that is given by name from the options."""
+    own = registry.current().find("effect", effect).parameters if isinstance(effect, str) else {}
+    parameters = {key: value for key, value in keywords.items() if key in own}
+    effects = building.resolve_all(
+        registry.perturbation(effect, **parameters) if parameters else effect
+    )
+    return effects, Options.of({key: value for key, value in keywords.items() if key not in own})
+
+
+def set_up(
+    table: Any,
+    outcome: Any,
+    effects: Sequence[Perturbation],
+    options: Options,
+    make_jobs: JobMaker,
+) -> tuple[Plan, list[Job], list[tuple[Job, np.ndarray]]]:
+    """Validate everything that can be validated before the fitting starts."""
+    signed = all(effect.domain.signed for effect in effects)
+    table = as_table(table, signed)
+    jobs = make_jobs(table, effects)
+    outcomes = outcome.shape[1] if getattr(outcome, "ndim", 1) == 2 else 1
+    keep_details = len(jobs) * outcomes * len(table.ids) <= MOST_DETAILS
+    plan = make_plan(table, outcome, options, signed=signed, keep_details=keep_details)
+    if options.learner is not None and is_classifier(options.learner):
+        plan.description.notes.append(
+            "The classifier was used for two-level targets, and the default learner for any others."
+        )
+    return plan, jobs, building.check_jobs(table, plan.rows, jobs)
+
+
+def analyse(
+    table: Any,
+    outcome: Any,
+    effects: Sequence[Perturbation],
+    options: Options,
+    make_jobs: JobMaker,
+) -> Result:
+    with workers.using(options.workers), workers.cluster(options.scheduler) as client:
+        plan, jobs, checked = set_up(table, outcome, effects, options, make_jobs)
+        memory.check_fits(plan.problems, jobs, 0 if client else workers.cores())
+        store = None
+        if options.checkpoint is not None:
+            from perturbkit.api.checkpoint import Checkpoint
+
+            # ℓ on a few rows stands for the plugin's code, which may have been edited since.
+            behaviour = [job.effect.phi(z)[0].astype(np.float32) for job, z in checked]
+            store = Checkpoint(options.checkpoint, [plan.problems, jobs, behaviour])
+        with progress_bar(
+            "Estimating", len(jobs) * len(plan.problems), options.progress
+        ) as advance:
+            answers = engine.run(plan.problems, jobs, advance, store, client)
+    fast = [engine.takes_fast_path(plan.problems[0], job) for job in jobs]
+    settings = plan.description.settings | {"shared_fits": any(fast), "part_by_part": not all(fast)}
+    plan = attrs.evolve(plan, description=attrs.evolve(plan.description, settings=settings))
+    return Result.assemble(
+        plan, [job_labels(plan.table, job) for job in jobs], answers, [job.effect for job in jobs]
+    )
+
+
+def job_labels(table: Table, job: Job) -> dict[str, Any]:
+    focus = job.effect.focus()
+    is_part = len(focus) == 1 and job.label == table.parts[focus[0]]
+    return {
+        "effect": job.name,
+        "part": job.label,
+        "name": table.names[focus[0]] if is_part else str(job.label),
+    }

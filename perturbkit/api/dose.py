@@ -1,0 +1,71 @@
+"""`dose_response`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from perturbkit.api import jobs as building
+from perturbkit.api.analysis import job_labels, set_up, split_keywords
+from perturbkit.api.result import Result, Row
+from perturbkit.errors import InputError
+from perturbkit.estimation import memory, workers
+from perturbkit.estimation.dose import DoseResponse
+from perturbkit.estimation.estimates import Estimate
+from perturbkit.perturbations import DirectionalPerturbation
+
+
+def dose_response(
+    table: Any, outcome: Any, effect: Any, *, doses: Sequence[float] | None = None, **options: Any
+) -> Result:
+    """The mean outcome after every sample moves by γ along a directional perturbation.
+
+    The result has a row for each dose. `estimate` is the change in the mean, `mean_outcome` the
+    mean itself, and `mean_low` and `mean_high` a band that covers it at all doses at once.
+
+    Args:
+        table: Counts, shares or percentages, with samples in rows.
+        outcome: Numbers or two levels.
+        effect: A directional perturbation, or its name.
+        doses: Values of γ. By default, a grid that goes as far as the data support.
+        **options: As in `estimate`. The estimator is always nonparametric.
+    """
+    effects, settings = split_keywords(effect, options | {"estimator": "nonparametric"})
+    if len(effects) != 1 or not isinstance(effects[0], DirectionalPerturbation):
+        raise InputError(
+            "A dose-response needs one directional effect. For a jump, use `estimate`."
+        )
+    if doses is not None and not (np.size(doses) and np.isfinite(doses).all()):
+        raise InputError("`doses` must hold at least one number, and only finite ones.")
+    with workers.using(settings.workers):
+        plan, (job,), _ = set_up(table, outcome, effects, settings, building.single_jobs)
+        memory.check_fits(plan.problems, [job], workers.cores(), dense=True)
+        fits = [DoseResponse(problem, job) for problem in plan.problems]
+        grid = (
+            fits[0].supported_doses() if doses is None else np.unique(doses).astype(float).tolist()
+        )
+        answers = [fit.estimates(grid) for fit in fits]
+    labels = [job_labels(plan.table, job) | {"dose": dose} for dose in grid]
+    changes = Result.assemble(plan, labels, answers, [job.effect] * len(grid))
+    means = attrs.evolve(
+        changes, rows=[_as_mean(changes, row) for row in changes.rows]
+    ).simultaneous()
+    band = {
+        "mean_outcome": means.to_frame()["estimate"].to_numpy(),
+        "mean_low": means.extra["band_low"],
+        "mean_high": means.extra["band_high"],
+    }
+    return attrs.evolve(changes, extra=band)
+
+
+def _as_mean(result: Result, row: Row) -> Row:
+    """From the change in the mean outcome to the mean itself, whose own error then counts too."""
+    if row.estimate.contributions is None or row.y is None:
+        return row
+    contributions = row.estimate.contributions + (row.y - row.y.mean()) / len(row.y)
+    numbers = row.estimate.numbers | {
+        "estimate": row.estimate.numbers["estimate"] + row.y.mean(),
+        "std_error": np.sqrt(result.units.among(row.places).variance(contributions)),
+    }
+    return attrs.evolve(row, estimate=Estimate(numbers, contributions=contributions))

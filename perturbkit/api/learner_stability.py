@@ -1,0 +1,116 @@
+"""`stability`: does the answer depend on the learner?"""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from perturbkit.api.analysis import screen
+from perturbkit.api.options import Options
+from perturbkit.api.result import Result
+from perturbkit.errors import InputError
+
+_TOP = 10
+
+
+@attrs.frozen(eq=False, repr=False)
+class Stability:
+    """The same analysis under several learners. `results` maps each learner's name to its result."""
+
+    results: Mapping[str, Result]
+
+    def to_frame(self) -> pd.DataFrame:
+        """All the rows, with `learner`, and `rank` within that learner, effect and outcome."""
+        frames = []
+        for learner, result in self.results.items():
+            frame = result.to_frame()
+            strength = _evidence(frame).abs().groupby([frame["effect"], frame["outcome"]])
+            frames.append(frame.assign(rank=strength.rank(ascending=False)))
+            frames[-1].insert(0, "learner", learner)
+        return pd.concat(frames)
+
+    def agreement(self) -> pd.DataFrame:
+        """A row for each effect and pair of learners, over the parts that both estimated.
+
+        `estimate_correlation` is Pearson's, and `rank_correlation` Spearman's of the t statistics.
+        `top_overlap` is the share of the ten strongest parts that they have in common, and
+        `largest_gap` the largest difference between two estimates, in standard errors.
+        """
+        frame, rows = self.to_frame(), []
+        for effect, own in frame[frame["status"] == "ok"].groupby("effect", sort=False):
+            for first, second in itertools.combinations(self.results, 2):
+                a, b = own[own["learner"] == first].align(
+                    own[own["learner"] == second], "inner", axis=0
+                )
+                tops = [set(part.nsmallest(_TOP, "rank").index) for part in (a, b)]
+                found = [part["q_value"] <= 0.05 for part in (a, b)]
+                several = len(a) > 2
+                rows.append(
+                    {
+                        "effect": effect,
+                        "first": first,
+                        "second": second,
+                        "parts": len(a),
+                        "estimate_correlation": a["estimate"].corr(b["estimate"])
+                        if several
+                        else np.nan,
+                        "rank_correlation": _evidence(a).corr(_evidence(b), "spearman")
+                        if several
+                        else np.nan,
+                        "top_overlap": len(tops[0] & tops[1]) / _TOP if len(a) > _TOP else np.nan,
+                        "largest_gap": (
+                            (a["estimate"] - b["estimate"]).abs()
+                            / np.maximum(a["std_error"], b["std_error"])
+                        ).max(),
+                        "found_by_both": (found[0] & found[1]).sum(),
+                        "found_by_one": (found[0] ^ found[1]).sum(),
+                    }
+                )
+        return pd.DataFrame(rows)
+
+    def __repr__(self) -> str:
+        return self.agreement().round(2).to_string(index=False)
+
+
+def _evidence(frame: pd.DataFrame) -> pd.Series:
+    """The t statistic, or the estimate itself for a method that has no standard errors."""
+    return (frame["estimate"] / frame["std_error"]).where(
+        frame["std_error"].notna(), frame["estimate"]
+    )
+
+
+def stability(
+    table: Any,
+    outcome: Any,
+    effects: Any = None,
+    *,
+    learners: Sequence[Any] | Mapping[str, Any] = ("default", "ridge", "boosting"),
+    **options: Any,
+) -> Stability:
+    """Run `screen` with each learner, on the same folds.
+
+    Args:
+        table: Counts, shares or percentages, with samples in rows.
+        outcome: Numbers or two levels.
+        effects: As in `screen`.
+        learners: Registered names or estimators, or a mapping from labels to them.
+        **options: As in `screen`. Other learners fit part by part, so `parts=` saves time.
+    """
+    if not isinstance(learners, Mapping):
+        learners = {
+            learner if isinstance(learner, str) else repr(learner): learner for learner in learners
+        }
+    if len(learners) < 2 or options.pop("learner", None) is not None:
+        raise InputError("Stability needs two or more `learners`, and no single `learner`.")
+    made = {name: Options(learner=learner).learner for name, learner in learners.items()}
+    folder, results = options.pop("checkpoint", None), {}
+    for number, (name, learner) in enumerate(made.items()):
+        checkpoint = folder and Path(folder, f"learner-{number}")
+        results[name] = screen(
+            table, outcome, effects, learner=learner, checkpoint=checkpoint, **options
+        )
+    return Stability(results)

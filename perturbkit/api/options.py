@@ -1,0 +1,103 @@
+"""The options that `estimate`, `screen` and their relatives share."""
+
+import numbers
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any
+
+import attrs
+
+from perturbkit import registry
+from perturbkit.errors import InputError, unknown
+
+ESTIMATORS = ("partially_linear", "nonparametric")
+
+
+def _at_least(least: int) -> Any:
+    def check(_: object, field: attrs.Attribute, value: object) -> None:
+        if not isinstance(value, numbers.Integral) or value < least:  # type: ignore[operator]
+            raise InputError(
+                f"`{field.name}` must be a whole number, at least {least}, not {value!r}."
+            )
+
+    return check
+
+
+def _estimator(name: str) -> str:
+    if (found := str(name).replace("-", "_").replace(" ", "_")) not in ESTIMATORS:
+        raise unknown("estimator", name, ESTIMATORS)
+    return found
+
+
+def _learner(learner: Any) -> Any:
+    if isinstance(learner, str):
+        learner = None if learner == "default" else registry.learner(learner)
+    methods = ("fit", "predict", "get_params")
+    if learner is not None and (
+        isinstance(learner, type) or not all(hasattr(learner, m) for m in methods)
+    ):
+        raise InputError(
+            f"`learner` must be a name or an instance of a scikit-learn estimator, not {learner!r}."
+        )
+    return learner
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Options:
+    """Keyword arguments of `estimate`, `screen`, `dose_response`, `stability` and `calibrate`.
+
+    Attributes:
+        covariates: Columns to adjust for: numeric or categorical, with or without gaps.
+        groups: Each sample's person, site or batch. Folds and standard errors go by group.
+        subgroups: A column of levels. Each effect is estimated within each level.
+        reference: The level of a two-level outcome that is coded 0.
+        compare: Two levels of an outcome that has more, the reference first.
+        depth: Whether to adjust for the log of each sample's total. By default, if the table
+            holds counts whose totals vary.
+        estimator: "partially_linear" or "nonparametric".
+        learner: A scikit-learn regressor or classifier, or a registered name.
+        folds: The number of folds for cross-fitting.
+        repeats: The number of different splits into folds.
+        seed: Sets the folds, and any `random_state` that the learner leaves open.
+        level: The coverage of the intervals.
+        workers: The most cores to use. By default, all that the process is allowed.
+        progress: Whether to show a progress bar in a terminal or a notebook.
+        checkpoint: A folder in which an interrupted run finds its finished work.
+        scheduler: The address of a Dask scheduler. An active client is used without it.
+    """
+
+    covariates: Any = None
+    groups: Any = None
+    subgroups: Any = None
+    reference: Any = None
+    compare: Sequence[Any] | None = None
+    depth: bool | None = None
+    estimator: str = attrs.field(default=ESTIMATORS[0], converter=_estimator)
+    learner: Any = attrs.field(default=None, converter=_learner)
+    folds: int = attrs.field(default=5, validator=_at_least(2))
+    repeats: int = attrs.field(default=1, validator=_at_least(1))
+    seed: int = attrs.field(default=0, validator=_at_least(0))
+    level: float = attrs.field(default=0.95)
+    workers: int | None = attrs.field(
+        default=None, validator=attrs.validators.optional(_at_least(1))
+    )
+    progress: bool = True
+    checkpoint: str | PathLike[str] | None = None
+    scheduler: str | None = None
+
+    @level.validator
+    def _check_level(self, _: object, level: float) -> None:
+        if not 0 < level < 1:
+            raise InputError(f"`level` must lie between 0 and 1, such as 0.95, not {level}.")
+
+    @classmethod
+    def of(cls, keywords: dict[str, Any]) -> "Options":
+        for name in keywords.keys() - attrs.fields_dict(cls).keys():
+            raise unknown("option", name, attrs.fields_dict(cls))
+        return cls(**keywords)
+
+    def settings(self) -> dict[str, Any]:
+        """The plain choices that decide the numbers."""
+        learner = "default" if self.learner is None else " ".join(repr(self.learner).split())
+        names = ("estimator", "folds", "repeats", "seed", "level")
+        return {name: getattr(self, name) for name in names} | {"learner": learner}

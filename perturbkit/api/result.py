@@ -1,0 +1,304 @@
+"""The result that users hold."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from perturbkit.api.plan import Description, Plan
+from perturbkit.errors import InputError, unknown
+from perturbkit.estimation.estimates import Estimate
+from perturbkit.inference import intervals
+from perturbkit.inference.influence import Units
+from perturbkit.perturbations import Perturbation
+from perturbkit.simplex import Array
+
+_FIRST = [
+    "estimate",
+    "std_error",
+    "ci_low",
+    "ci_high",
+    "p_value",
+    "q_value",
+    "n",
+    "n_moving",
+    "estimate_among_moving",
+    "status",
+    "note",
+]
+_DIAGNOSTICS = [
+    "std_error_among_moving",
+    "df",
+    "n_undefined",
+    "n_effective",
+    "r2_outcome",
+    "r2_l",
+    "l_residual_sd",
+    "robustness_value",
+]
+_COUNTS = ["n", "n_moving", "n_undefined"]
+
+
+@attrs.frozen(eq=False)
+class Row:
+    """One line of a result. `places` says where the estimate's samples are among all of them."""
+
+    labels: dict[str, Any]
+    estimate: Estimate
+    places: Array
+    effect: Perturbation | None = None
+    y: Array | None = None
+
+
+@attrs.frozen(eq=False, repr=False)
+class Result:
+    """Estimates with their influence values, from which all further inference follows.
+
+    Attributes:
+        description: What was analysed: outcomes and their levels, covariates, samples left out.
+        samples: The IDs of the samples used.
+    """
+
+    rows: list[Row]
+    description: Description
+    samples: pd.Index
+    units: Units
+    extra: dict[str, Array] = attrs.field(factory=dict)
+
+    @classmethod
+    def assemble(
+        cls,
+        plan: Plan,
+        labels: Sequence[dict[str, Any]],
+        answers: Sequence[Sequence[Sequence[Estimate]]],
+        effects: Sequence[Perturbation | None] | None = None,
+    ) -> "Result":
+        """From estimates by problem, then by job, then by outcome, and each job's labels."""
+        by_outcome: dict[str, list[Row]] = {name: [] for name in plan.description.outcomes}
+        for problem, names, subgroup, by_job in zip(
+            plan.problems, plan.outcome_names, plan.subgroups, answers, strict=True
+        ):
+            places, within = (
+                plan.places(problem),
+                {} if subgroup is None else {"subgroup": subgroup},
+            )
+            for own, estimates, effect in zip(
+                labels, by_job, effects or [None] * len(labels), strict=True
+            ):
+                for name, y, estimate in zip(names, problem.outcomes, estimates, strict=True):
+                    by_outcome[name].append(
+                        Row(own | {"outcome": name} | within, estimate, places, effect, y)
+                    )
+        rows = list(itertools.chain(*by_outcome.values()))
+        return cls(rows, plan.description, plan.table.ids[plan.rows], plan.units)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row for each effect and part. Where `status` is not "ok", `note` says why."""
+        labels = pd.DataFrame([row.labels for row in self.rows])
+        frame = pd.DataFrame([row.estimate.numbers for row in self.rows], dtype=float)
+        own = [
+            name
+            for name in frame
+            if name not in _FIRST + _DIAGNOSTICS and frame[name].notna().any()
+        ]
+        frame = frame.reindex(columns=_FIRST + _DIAGNOSTICS + own)
+        estimate, error, df = (frame[name].to_numpy() for name in ("estimate", "std_error", "df"))
+        margin = error * intervals.t_quantile(1 - self.description.settings["level"], df)
+        p = intervals.p_values(estimate, np.where(error > 0, error, np.nan), df)
+        frame = frame.assign(
+            ci_low=estimate - margin,
+            ci_high=estimate + margin,
+            p_value=p,
+            q_value=intervals.q_values(p),
+        )
+        frame["status"] = [row.estimate.status for row in self.rows]
+        frame["note"] = [row.estimate.note for row in self.rows]
+        frame = frame.astype({name: int for name in _COUNTS if frame[name].notna().all()})
+        return pd.concat([labels, frame.assign(**self.extra)], axis=1)
+
+    @property
+    def influence(self) -> pd.DataFrame:
+        """A column for each row of `to_frame()`. An estimate's error is about its column's mean."""
+        values = self._contributions(range(len(self))) * len(self.samples)
+        values[[row.estimate.contributions is None for row in self.rows]] = np.nan
+        return pd.DataFrame(values.T, self.samples)
+
+    def find(self, selector: Any = None, **labels: Any) -> int:
+        """The position of one row: from an (effect, part) pair, a part, a mapping or keywords.
+
+        A whole number is a position already; name a part that is a number with `part=`.
+        """
+        if isinstance(selector, int | np.integer):
+            if not 0 <= selector < len(self):
+                raise InputError(f"There is no row {selector}; the result has {len(self)}.")
+            return int(selector)
+        if isinstance(selector, tuple):
+            selector = dict(zip(("effect", "part"), selector, strict=True))
+        elif not isinstance(selector, Mapping):
+            selector = {} if selector is None else {"part": selector}
+        found = list(range(len(self)))
+        for key, wanted in {**selector, **labels}.items():
+            keys = ("part", "name") if key == "part" else (key,)
+            values = {k: {str(self.rows[k].labels.get(name)) for name in keys} for k in found}
+            if not (found := [k for k in found if str(wanted) in values[k]]):
+                raise unknown(key, wanted, sorted(set().union(*values.values())))
+        if len(found) > 1:
+            first, second = (self.rows[k].labels for k in found[:2])
+            differing = next((key for key in first if first[key] != second[key]), "row")
+            raise InputError(f"{len(found)} rows match. Say which {differing} you mean.")
+        return found[0]
+
+    def residuals(self, selector: Any = None, **labels: Any) -> pd.DataFrame:
+        """For one row's fitted samples: `l`, `y`, and what is left of each once W is known."""
+        row = self.rows[self.find(selector, **labels)]
+        if row.estimate.status != "ok":
+            raise InputError(f"This effect has no estimate. {row.estimate.note}")
+        if row.estimate.details is None or row.y is None:
+            raise InputError("This result keeps no residuals. Call `estimate` for the one effect.")
+        fitted, ell, ell_residual, y_residual = row.estimate.details.astype(float)
+        fitted = fitted.astype(int)
+        columns = {
+            "l": ell,
+            "y": row.y[fitted],
+            "l_residual": ell_residual,
+            "y_residual": y_residual,
+        }
+        return pd.DataFrame(columns, self.samples[row.places[fitted]])
+
+    def simultaneous(self, draws: int = 10_000) -> "Result":
+        """Add `band_low` and `band_high`, which cover all the effects at once, and `p_adjusted`.
+
+        The last is Romano and Wolf's p-value, which controls the family-wise error rate.
+        """
+        if draws < 100:
+            raise InputError(f"The bootstrap needs at least 100 draws, not {draws}.")
+        frame, settings = self.to_frame(), self.description.settings
+        tested = np.flatnonzero(frame["p_value"].notna())
+        adjusted, tail = np.full(len(self), np.nan), np.nan
+        if len(tested):
+            totals, p = (
+                self.units.total(self._contributions(tested)),
+                frame["p_value"].to_numpy()[tested],
+            )
+            adjusted[tested], tail = intervals.multiplier_bootstrap(
+                totals, p, settings["level"], draws, settings["seed"]
+            )
+        margin = (
+            frame["std_error"] * intervals.t_quantile(tail, frame["df"].to_numpy())
+        ).to_numpy()
+        estimate = frame["estimate"].to_numpy()
+        added = {
+            "band_low": estimate - margin,
+            "band_high": estimate + margin,
+            "p_adjusted": adjusted,
+        }
+        description = attrs.evolve(self.description, settings=settings | {"bootstrap_draws": draws})
+        return attrs.evolve(self, extra=self.extra | added, description=description)
+
+    def contrast(self, first: Any, second: Any = None) -> "Result":
+        """The first effect minus the second. Each is a selector, as in `find`.
+
+        Given one other result of a single row, on the same samples: this one minus that one.
+        """
+        if isinstance(first, Result):
+            if not first.samples.equals(self.samples) or not np.array_equal(
+                first.units.groups, self.units.groups
+            ):  # type: ignore[arg-type]
+                raise InputError(
+                    "Two results can be contrasted only on the same samples and groups."
+                )
+            return attrs.evolve(
+                self, rows=[self.rows[self.find()], first.rows[first.find()]]
+            ).contrast(0, 1)
+        row = self._difference(self.find(first), self.find(second))
+        if row.estimate.status != "ok":
+            raise InputError(row.estimate.note)
+        return attrs.evolve(self, rows=[row], extra={})
+
+    def subgroup_differences(self) -> "Result":
+        """Each effect's difference between every two subgroups.
+
+        `p_any_difference` tests, for each effect, that all the subgroups share one value.
+        """
+        families: dict[tuple[Any, ...], list[int]] = {}
+        for k, row in enumerate(self.rows):
+            families.setdefault(
+                tuple(v for key, v in row.labels.items() if key != "subgroup"), []
+            ).append(k)
+        rows, overall = [], []
+        for family in families.values():
+            pairs = [self._difference(b, a) for a, b in itertools.combinations(family, 2)]
+            known = [k for k in family if self.rows[k].estimate.status == "ok"]
+            p = np.nan
+            if len(known) > 1:
+                numbers = pd.DataFrame([self.rows[k].estimate.numbers for k in known])
+                totals = self.units.total(self._contributions(known)).astype(float)
+                p = intervals.equality_p_value(
+                    numbers["estimate"].to_numpy(), totals, _pooled_df(numbers)
+                )
+            rows += pairs
+            overall += [p] * len(pairs)
+        if not rows or "subgroup" not in rows[0].labels:
+            raise InputError(
+                "This needs a result that was made with `subgroups` of two or more levels."
+            )
+        return attrs.evolve(self, rows=rows, extra={"p_any_difference": np.array(overall)})
+
+    def save(self, path: str | PathLike[str], record: Mapping[str, Any] | None = None) -> None:
+        """Write the table as CSV, TSV, Parquet, Excel or JSON, with a record of the run."""
+        from perturbkit.io import run_record, write_table
+
+        record = run_record(self.description.settings) if record is None else record
+        write_table(self.to_frame(), path, {**record, "analysis": attrs.asdict(self.description)})
+
+    def __repr__(self) -> str:
+        from perturbkit.report.text import summary
+
+        return summary(self)
+
+    def _contributions(self, which: Sequence[int] | Array) -> Array:
+        values = np.zeros((len(which), len(self.samples)), np.float32)
+        for line, k in zip(values, which, strict=True):
+            if (own := self.rows[k].estimate.contributions) is not None:
+                line[self.rows[k].places] = own
+        return values
+
+    def _difference(self, first: int, second: int) -> Row:
+        a, b = self.rows[first], self.rows[second]
+        labels = {
+            key: value if value == b.labels.get(key, value) else f"{value} − {b.labels[key]}"
+            for key, value in a.labels.items()
+        }
+        everyone, counts = np.arange(len(self.samples)), {"n": len(np.union1d(a.places, b.places))}
+        for row in (a, b):
+            if row.estimate.contributions is None:
+                note = f"One of the two effects has no standard error. {row.estimate.note}"
+                return Row(labels, Estimate(counts, "not_estimated", note), everyone)
+        contributions = np.subtract(*self._contributions([first, second]))
+        error = np.sqrt(self.units.variance(contributions.astype(float)))
+        if error == 0:
+            return Row(
+                labels,
+                Estimate(counts, "not_estimated", "The two effects are one and the same."),
+                everyone,
+            )
+        numbers = pd.DataFrame([a.estimate.numbers, b.estimate.numbers])
+        found = {
+            "estimate": np.subtract(*numbers["estimate"]),
+            "std_error": error,
+            "df": min(_pooled_df(numbers), self.units.count - 1),
+        }
+        return Row(labels, Estimate(counts | found, contributions=contributions), everyone)
+
+
+def _pooled_df(numbers: pd.DataFrame) -> float:
+    """Welch and Satterthwaite's degrees of freedom."""
+    variances = numbers["std_error"].to_numpy() ** 2
+    return float(variances.sum() ** 2 / (variances**2 / numbers["df"].to_numpy()).sum())

@@ -1,0 +1,31 @@
+from perturbkit.cli.analysis_options import (
+    AdjustmentOptions,
+    EffectOptions,
+    EngineOptions,
+    OutcomeOptions,
+)
+from perturbkit.cli.output_options import ResultOutput
+from perturbkit.cli.study_options import StudyOptions
+
+
+def run(
+    files: StudyOptions,
+    outcome: OutcomeOptions,
+    effects: EffectOptions,
+    adjustment: AdjustmentOptions,
+    engine: EngineOptions,
+    output: ResultOutput,
+) -> None:
+    """Estimate the effect of one perturbation, or of a few."""
+    from perturbkit.api import estimate
+
+    output.check(files.paths)
+    chosen, study = effects.perturbations(aimed=True), files.load()
+    result = estimate(
+        study.table,
+        effect=chosen,
+        **outcome.keywords(study),
+        **adjustment.keywords(study),
+        **engine.keywords(),
+    )
+    output.deliver(result, files.paths)

@@ -1,0 +1,132 @@
+"""Where results go, and how they are shown."""
+
+import dataclasses
+import shlex
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from perturbkit.cli.analysis_options import option
+from perturbkit.cli.terminal import say, show_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from perturbkit.api import Result
+
+
+@dataclasses.dataclass(frozen=True)
+class TableOutput:
+    """A file for the full table."""
+
+    output: Annotated[
+        Path | None,
+        option(
+            "--output", "FILE", "The full table: .csv, .tsv, .parquet, .xlsx or .json.", "Output"
+        ),
+    ] = None
+
+    def check(self, inputs: Iterable[Path]) -> None:
+        """Refuse a path that cannot be written, before any computing."""
+        from perturbkit.io import check_output
+
+        if self.output:
+            check_output(self.output, inputs)
+
+    def write(
+        self, frame: "pd.DataFrame", settings: dict[str, Any], inputs: Iterable[Path]
+    ) -> None:
+        from perturbkit.io import write_table
+
+        if self.output:
+            write_table(frame, self.output, record(settings, inputs))
+            say(f"Wrote {len(frame):,} rows to {self.output}.")
+
+
+@dataclasses.dataclass(frozen=True)
+class ResultOutput(TableOutput):
+    """The table, the report and the summary of a result."""
+
+    report: Annotated[
+        Path | None, option("--report", "FILE", "A self-contained HTML report.", "Output")
+    ] = None
+    top: Annotated[int, option("--top", "N", "How many rows to print.", "Output")] = 10
+    simultaneous: Annotated[
+        bool,
+        option(
+            "--simultaneous", None, "Add simultaneous intervals and Romano-Wolf p-values.", "Output"
+        ),
+    ] = False
+    contrast: Annotated[
+        tuple[str, str] | None,
+        option(
+            "--contrast",
+            "A B",
+            "Also print A minus B; each is PART, EFFECT or EFFECT:PART.",
+            "Output",
+        ),
+    ] = None
+
+    def check(self, inputs: Iterable[Path]) -> None:
+        from perturbkit.io import check_output
+
+        super().check(inputs)
+        if self.report:
+            check_output(self.report, inputs, (".html", ".htm"))
+
+    def deliver(self, result: "Result", inputs: Iterable[Path]) -> None:
+        """Write the files first, so that a closed pipe or a mistyped contrast loses nothing."""
+        from perturbkit.report import text
+
+        result = result.simultaneous() if self.simultaneous else result
+        written = record(result.description.settings, inputs)
+        if self.output:
+            result.save(self.output, written)
+        if self.report:
+            result.to_html(self.report, record=written)
+        say("\n".join(text.analysed(result.description)))
+        self._show(result)
+        if len({row.labels.get("subgroup") for row in result.rows}) > 1:
+            say("\nDifferences between subgroups", "bold")
+            self._show(result.subgroup_differences())
+        if self.contrast:
+            say("\nContrast", "bold")
+            self._show(result.contrast(*(_selector(result, name) for name in self.contrast)))
+        for path in filter(None, (self.output, self.report)):
+            say(f"Wrote {path}.")
+        if not self.output and len(result) > self.top:
+            say("Add --output FILE.csv for the full table.")
+
+    def _show(self, result: "Result") -> None:
+        from perturbkit.report import text
+
+        frame = result.to_frame()
+        table, labels = text.top_rows(frame, result.description.settings["level"], self.top)
+        if len(table):
+            show_table(list(table.columns), table.to_numpy().tolist(), text_columns=labels)
+        for line in text.tally(frame):
+            say(line)
+
+
+def _selector(result: "Result", name: str) -> dict[str, str]:
+    effect, colon, part = name.partition(":")
+    if effect not in {row.labels["effect"] for row in result.rows}:
+        return {"part": name}
+    return {"effect": effect, "part": part} if colon else {"effect": effect}
+
+
+def record(settings: dict[str, Any], inputs: Iterable[Path]) -> dict[str, Any]:
+    """The record of this run, with the command as typed."""
+    from perturbkit.io import run_record
+
+    return run_record(settings, inputs) | {"command": shlex.join(["perturbkit", *sys.argv[1:]])}
+
+
+def show_frame(frame: "pd.DataFrame", text_columns: int) -> None:
+    from perturbkit.report.text import number
+
+    rows = [
+        [*row[:text_columns], *map(number, row[text_columns:])] for row in frame.to_numpy().tolist()
+    ]
+    show_table([name.replace("_", "\n") for name in frame.columns], rows, text_columns=text_columns)

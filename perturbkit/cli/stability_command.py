@@ -1,0 +1,41 @@
+from typing import Annotated
+
+from perturbkit.cli.analysis_options import (
+    AdjustmentOptions,
+    EffectOptions,
+    EngineOptions,
+    OutcomeOptions,
+    Sets,
+    option,
+)
+from perturbkit.cli.output_options import TableOutput, show_frame
+from perturbkit.cli.screen_command import input_paths, screen_keywords
+from perturbkit.cli.study_options import StudyOptions
+
+
+def run(
+    files: StudyOptions,
+    outcome: OutcomeOptions,
+    effects: EffectOptions,
+    adjustment: AdjustmentOptions,
+    engine: EngineOptions,
+    output: TableOutput,
+    against: Annotated[
+        list[str] | None,
+        option("--against", "NAME", "A learner to compare with. By default, ridge and boosting."),
+    ] = None,
+    sets: Sets = None,
+) -> None:
+    """Screen with several learners, and report how their estimates and ranks agree."""
+    from perturbkit.api import stability
+
+    inputs = input_paths(files, sets)
+    output.check(inputs)
+    request, study = screen_keywords(effects, sets), files.load()
+    keywords = outcome.keywords(study) | adjustment.keywords(study) | engine.keywords()
+    learners = [keywords.pop("learner") or "default", *(against or ["ridge", "boosting"])]
+    found = stability(study.table, learners=learners, **request, **keywords)
+    output.write(
+        found.to_frame().reset_index(drop=True), engine.keywords() | {"learners": learners}, inputs
+    )
+    show_frame(found.agreement(), text_columns=3)

@@ -1,0 +1,110 @@
+"""Running many jobs: which path each takes, in what batches, and where."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from perturbkit.estimation import workers
+from perturbkit.estimation.estimates import Estimate
+from perturbkit.estimation.generic import estimate_job
+from perturbkit.estimation.problem import Job, Problem
+from perturbkit.estimation.shared.screen import SharedFits
+
+#: Up to this many parts, fitting the default learner part by part is both quick and more flexible.
+NARROW = 10
+_BATCH = 64
+
+Batch = list[int]  # positions of jobs
+Answers = list[list[Estimate]]  # by job, then by outcome
+
+
+class Store(Protocol):
+    """Where finished batches are kept between runs."""
+
+    def load(self, key: str) -> Answers | None: ...
+
+    def save(self, key: str, answers: Answers) -> None: ...
+
+
+def takes_fast_path(problem: Problem, job: Job) -> bool:
+    return problem.learner is None and job.effect.keeps_rest and problem.n_parts > NARROW
+
+
+def run(
+    problems: Sequence[Problem],
+    jobs: Sequence[Job],
+    advance: Callable[[int], None],
+    store: Store | None = None,
+    client: object = None,
+) -> list[Answers]:
+    """The answers for each problem. `advance` is told how many jobs have just finished."""
+    results: list[Answers] = [[[] for _ in jobs] for _ in problems]
+
+    def record(problem: int, batch: Batch, answers: Answers) -> None:
+        for job, estimates in zip(batch, answers, strict=True):
+            results[problem][job] = estimates
+        advance(len(batch))
+
+    def waiting(problem: int, batches: list[Batch]) -> Iterator[Batch]:
+        for batch in batches:
+            if store and (saved := store.load(f"{problem}-{batch[0]}")):
+                record(problem, batch, saved)
+            else:
+                yield batch
+
+    fast, slow = _batches(problems[0], jobs)
+    left = {p: list(waiting(p, fast)) for p in range(len(problems))}
+    screens = [(p, batches) for p, batches in left.items() if batches]
+    singles = [(p, [batch]) for p in range(len(problems)) for batch in waiting(p, slow)]
+    for problem, batch, answers in _work((problems, jobs), screens, singles, client):
+        if store:
+            store.save(f"{problem}-{batch[0]}", answers)
+        record(problem, batch, answers)
+    return results
+
+
+def _batches(problem: Problem, jobs: Sequence[Job]) -> tuple[list[Batch], list[Batch]]:
+    """Batches depend on the labels alone, so neither column order nor workers changes a digit."""
+    place = np.argsort(problem.part_order).tolist()
+    fast = [k for k, job in enumerate(jobs) if takes_fast_path(problem, job)]
+    fast.sort(key=lambda k: sorted(place[part] for part in jobs[k].effect.focus()))
+    slow = sorted(set(range(len(jobs))) - set(fast))
+    return [fast[first : first + _BATCH] for first in range(0, len(fast), _BATCH)], [
+        [k] for k in slow
+    ]
+
+
+_Work = tuple[Sequence[Problem], Sequence[Job]]
+_Task = tuple[int, list[Batch]]
+_Done = tuple[int, Batch, Answers]
+
+
+def _work(
+    work: _Work, screens: list[_Task], singles: list[_Task], client: object
+) -> Iterator[_Done]:
+    if client is None:
+        # Here the batches of one screen run side by side. On a cluster, a whole screen goes to
+        # one worker, because its shared fits would cost more to send than to use.
+        for task in screens:
+            yield from _perform(work, task)
+        screens = []
+    for _, done in workers.completed(
+        _perform_all, work, screens + singles, may_use_processes=True, client=client
+    ):
+        yield from done
+
+
+def _perform(work: _Work, task: _Task) -> Iterator[_Done]:
+    (problems, jobs), (position, batches) = work, task
+    problem, first = problems[position], jobs[batches[0][0]]
+    if not takes_fast_path(problem, first):
+        yield position, batches[0], [estimate_job(problem, first)]
+        return
+    tasks = [[jobs[k] for k in batch] for batch in batches]
+    for k, answers in workers.completed(SharedFits.estimate_jobs, SharedFits(problem), tasks):
+        yield position, batches[k], answers
+
+
+def _perform_all(work: _Work, task: _Task) -> list[_Done]:
+    return list(_perform(work, task))

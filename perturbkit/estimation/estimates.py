@@ -1,0 +1,132 @@
+"""What the engine returns for one effect and one outcome."""
+
+from collections.abc import Callable, Sequence
+
+import attrs
+import numpy as np
+
+from perturbkit.errors import InputError, NotEstimableError
+from perturbkit.estimation.coordinates import Coordinates
+from perturbkit.estimation.problem import Problem
+from perturbkit.inference.influence import Score
+from perturbkit.simplex import Array
+
+
+@attrs.frozen(eq=False)
+class Estimate:
+    """Numbers by column name, each sample's share of the error, and values for plots.
+
+    `details` has a column for each fitted sample: its row, L, and the residuals of L and Y.
+    """
+
+    numbers: dict[str, float]
+    status: str = "ok"
+    note: str = ""
+    contributions: Array | None = None
+    details: Array | None = None
+
+
+@attrs.frozen(eq=False)
+class Fit:
+    """The score under one split into folds, and the residuals behind it."""
+
+    score: Score
+    ell_residual: Array
+    y_residual: Array
+    unmatched: float = np.nan
+
+
+def counts(coordinates: Coordinates | None, n_samples: int) -> dict[str, float]:
+    if coordinates is None:
+        return {"n": n_samples}
+    undefined = n_samples - np.count_nonzero(coordinates.defined)
+    return {
+        "n": n_samples,
+        "n_moving": np.count_nonzero(coordinates.moving),
+        "n_undefined": undefined,
+    }
+
+
+def refusal(error: Exception, coordinates: Coordinates | None, n_samples: int) -> Estimate:
+    """A status row. Input that is unusable for every effect is raised again instead."""
+    if isinstance(error, NotEstimableError):
+        return Estimate(counts(coordinates, n_samples), error.status, error.note)
+    if isinstance(error, InputError | MemoryError):
+        raise error
+    note = f"The fit failed with {type(error).__name__}: {error}"
+    return Estimate(counts(coordinates, n_samples), "failed", note)
+
+
+def for_each_outcome(
+    problem: Problem, coordinates: Coordinates, rows: Array, fit: Callable[[int, int], Fit]
+) -> list[Estimate]:
+    """Call fit(outcome, repeat) for all of them, and turn each outcome's fits into an estimate."""
+    estimates = []
+    for outcome, y in enumerate(problem.outcomes[:, rows]):
+        try:
+            if np.ptp(y) == 0:
+                note = f"The outcome is the same in all {len(y)} samples that this effect is fitted on."
+                raise NotEstimableError("constant_outcome", note)
+            fits = [fit(outcome, repeat) for repeat in range(len(problem.folds))]
+            estimates.append(summarise(problem, coordinates, rows, y, fits))
+        except Exception as error:
+            estimates.append(refusal(error, coordinates, problem.n_samples))
+    return estimates
+
+
+def summarise(
+    problem: Problem, coordinates: Coordinates, rows: Array, y: Array, fits: Sequence[Fit]
+) -> Estimate:
+    """Average over the splits, with their spread added to the error, and scale up to all samples."""
+    units, n = problem.units.among(rows), problem.n_samples
+    values = np.array([fit.score.value for fit in fits])
+    pieces, dfs = zip(*(fit.score.contributions(units) for fit in fits), strict=True)
+    value, variance = (
+        values.mean(),
+        np.mean([units.variance(piece) for piece in pieces]) + values.var(),
+    )
+    if not (np.isfinite(value) and 0 < variance < np.inf):
+        raise FloatingPointError("the estimate or its error is not a finite, positive number")
+    among = sum(pieces)
+    among *= np.sqrt(variance / units.variance(among))
+
+    # Samples at speed zero add nothing to a directional effect; a binary one is defined on the movers.
+    share = 1.0 if coordinates.binary else len(rows) / n
+    contributions = np.zeros(n) if share == 1 else (coordinates.moving - share) * (value / n)
+    contributions[rows] += share * among
+
+    ell, first = coordinates.ell[rows], fits[0]
+    left = np.mean([fit.ell_residual @ fit.ell_residual for fit in fits]) / len(rows)
+    shares = first.score.shares(units)
+    numbers = counts(coordinates, n) | {
+        "estimate": value * share,
+        "std_error": np.sqrt(problem.units.variance(contributions)),
+        "df": min(dfs),
+        "estimate_among_moving": value,
+        "std_error_among_moving": np.sqrt(variance),
+        "n_effective": 1 / (shares @ shares),
+        "r2_outcome": 1
+        - np.mean([fit.y_residual @ fit.y_residual for fit in fits]) / (len(y) * y.var()),
+        "r2_l": 1 - left / ell.var(),
+        "l_residual_sd": np.sqrt(left),
+        "robustness_value": np.mean([fit.score.robustness_value() for fit in fits]),
+        "unmatched": first.unmatched,
+    }
+    details = None
+    if problem.keep_details:
+        details = np.array([rows, ell, first.ell_residual, first.y_residual], dtype=np.float32)
+    return Estimate(numbers, "ok", _cautions(numbers), contributions.astype(np.float32), details)
+
+
+def _cautions(numbers: dict[str, float]) -> str:
+    notes = []
+    if numbers["n_undefined"]:
+        notes.append(
+            f"{numbers['n_undefined']} sample(s) have no path and were left out of the fit."
+        )
+    if numbers["unmatched"] > 0.02:
+        notes.append(
+            f"Poor overlap: for {numbers['unmatched']:.0%} of the samples that move, the outcome "
+            "after the change is extrapolated."
+        )
+    return " ".join(notes)

@@ -1,0 +1,105 @@
+"""One small regression, factorised once and used for many targets."""
+
+import copy
+import functools
+from typing import Self
+
+import numpy as np
+from scipy.linalg import lapack
+
+from perturbkit.inference.influence import Units
+from perturbkit.simplex import Array
+
+# Enough to carry collinear columns through single precision, and too little to shrink a fit.
+_JITTER = {np.dtype(np.float32): 1e-4, np.dtype(np.float64): 1e-8}
+
+
+class LeastSquares:
+    """Regression on an intercept and the rows of `features` (p, m), which it centres in place."""
+
+    def __init__(self, features: Array) -> None:
+        self.size = features.shape[1]
+        self.mean = _centre(features)
+        self.features = features
+        self.gram = (features @ features.T).astype(float)
+        self.penalty = np.zeros(len(features))
+
+    def extended(self, more: Array) -> Self:
+        """With further features, and without computing again what is known."""
+        known, other = len(self.mean), self._copy()
+        other.features = np.concatenate([self.features, more], dtype=self.features.dtype)
+        other.mean = np.append(self.mean, _centre(other.features[known:]))
+        other.penalty = np.append(self.penalty, np.zeros(len(more)))
+        other.gram = np.empty((len(other.mean),) * 2)
+        other.gram[:known, :known] = self.gram
+        other.gram[known:] = other.features[known:] @ other.features.T
+        other.gram[:known, known:] = other.gram[known:, :known].T
+        return other
+
+    def shrunk(self, features: slice, penalty: float) -> Self:
+        """With a ridge penalty on some features, relative to their own sums of squares."""
+        other = self._copy()
+        other.penalty = np.zeros(len(self.mean))
+        other.penalty[features] = penalty
+        return other
+
+    @functools.cached_property
+    def inverse(self) -> Array:
+        """(XᵀX + penalty)⁻¹, with zeros for the features that do not vary."""
+        squares = self.gram.diagonal()
+        if not len(squares):
+            return self.gram
+        varies = squares > (1e-5 * self.mean.astype(float)) ** 2 * self.size
+        scale = varies / np.sqrt(np.where(varies, squares, 1))
+        scale = scale[:, None] * scale
+        correlations = self.gram * scale
+        correlations.flat[:: len(squares) + 1] = 1 + _JITTER[self.features.dtype] + self.penalty
+        factor, failed = lapack.dpotrf(correlations, lower=True)
+        if failed:
+            raise np.linalg.LinAlgError("the features are not finite")
+        root = lapack.dtrtri(factor, lower=True)[0]
+        return (root.T @ root) * scale
+
+    @functools.cached_property
+    def used(self) -> float:
+        """The degrees of freedom that the fit takes from its residuals: tr(2H − H²)."""
+        hat = self.inverse @ self.gram
+        return float(1 + 2 * hat.trace() - np.vdot(hat, hat.T))
+
+    def slopes(self, targets: Array) -> Array:
+        """Coefficients (k, p) for targets (k, m)."""
+        centred = targets - targets.mean(axis=1, keepdims=True)
+        return (centred.astype(self.features.dtype) @ self.features.T) @ self.inverse
+
+    def combine(self, slopes: Array) -> Array:
+        """The centred features' combination with these coefficients."""
+        return slopes.astype(self.features.dtype) @ self.features
+
+    def residuals(self, targets: Array) -> Array:
+        """What is left of targets (k, m)."""
+        return targets - targets.mean(axis=1, keepdims=True) - self.combine(self.slopes(targets))
+
+    def weights(self, functional: Array) -> Array:
+        """The weights on a target's values that give `functional` · its slopes."""
+        return self.combine(functional @ self.inverse).astype(float)
+
+    def restored(self, residuals: Array, weights: Array, units: Units) -> Array:
+        """Residuals scaled up by the share of each unit's weighted error that this fit absorbed."""
+        weights = weights / np.abs(weights).max()
+        pulled = units.total(self.features * weights.astype(self.features.dtype))
+        absorbed = np.einsum("pu,pu->u", self.inverse.astype(pulled.dtype) @ pulled, pulled)
+        absorbed = absorbed + units.total(weights) ** 2 / self.size
+        leverage = absorbed / np.maximum(units.total(weights**2), 1e-30)
+        return residuals / units.spread(np.sqrt(1 - np.minimum(leverage, 0.9)))
+
+    def _copy(self) -> Self:
+        other = copy.copy(self)
+        for cached in ("inverse", "used"):
+            vars(other).pop(cached, None)
+        return other
+
+
+def _centre(features: Array) -> Array:
+    mean = features @ np.full(features.shape[1], 1 / features.shape[1], features.dtype)
+    features -= mean[:, None]
+    return mean

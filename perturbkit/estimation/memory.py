@@ -1,0 +1,47 @@
+"""Refusing, at the start, a job that cannot fit in memory."""
+
+import contextlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import psutil
+
+from perturbkit.errors import InputError
+from perturbkit.estimation.engine import takes_fast_path
+from perturbkit.estimation.problem import Job, Problem
+from perturbkit.estimation.shared.controls import POOL
+
+_CONTAINER_LIMITS = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"]
+
+
+def available() -> int:
+    """Bytes that are free, within the container's limit if there is one."""
+    free = psutil.virtual_memory().available
+    for path in _CONTAINER_LIMITS:
+        with contextlib.suppress(OSError, ValueError):  # absent, or the word "max"
+            free = min(free, int(Path(path).read_text()) - psutil.Process().memory_info().rss)
+    return free
+
+
+def needed(
+    problems: Sequence[Problem], jobs: Sequence[Job], cores: int, dense: bool = False
+) -> int:
+    """A rough peak in bytes, beyond the table itself. With no cores, only that of the results."""
+    first, n = problems[0], max(problem.n_samples for problem in problems)
+    kept = sum(4 * len(jobs) * p.outcomes.size * (1 + 4 * p.keep_details) for p in problems)
+    fast = [takes_fast_path(first, job) and not dense for job in jobs]
+    shared = 170 * first.table.nnz + (50 * min(first.n_parts, POOL) + 12_000 * cores) * n
+    whole = 60 * n * first.n_parts * cores
+    return kept + (max(shared * any(fast), whole * (not all(fast))) if cores else 0)
+
+
+def check_fits(
+    problems: Sequence[Problem], jobs: Sequence[Job], cores: int, dense: bool = False
+) -> None:
+    need, free = needed(problems, jobs, cores, dense), available()
+    if need > free:
+        raise InputError(
+            f"This needs about {need / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free. Screen "
+            "fewer parts or outcomes at a time, sum the parts to a coarser rank, use fewer workers, "
+            "or use the default learner, which keeps the table sparse."
+        )

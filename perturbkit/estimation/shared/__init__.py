@@ -1,0 +1,1 @@
+"""The fast screen: one set of fits for the whole table, specialised to each part."""
