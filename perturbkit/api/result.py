@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 import pandas as pd
 
+from perturbkit.api.display import ResultDisplay
 from perturbkit.api.plan import Description, Plan
 from perturbkit.errors import InputError, unknown
 from perturbkit.estimation.estimates import Estimate
@@ -55,7 +56,7 @@ class Row:
 
 
 @attrs.frozen(eq=False, repr=False)
-class Result:
+class Result(ResultDisplay):
     """Estimates with their influence values, from which all further inference follows.
 
     Attributes:
