@@ -4,7 +4,6 @@ from typing import Any
 
 import pandas as pd
 
-from perturbkit.inputs.cells import text_of
 from perturbkit.inputs.lineage import Taxonomy
 
 
@@ -38,5 +37,5 @@ def biom_lineages(table: Any) -> Taxonomy:
         for key, lineage in (entry or {}).items():
             if key.casefold() in ("taxonomy", "taxon", "lineage") and lineage is not None:
                 pieces = [lineage] if isinstance(lineage, str) else lineage
-                found[part] = ";".join(map(text_of, pieces))
+                found[part] = ";".join([str(piece or "") for piece in pieces])
     return found

@@ -1,5 +1,6 @@
 """Taxonomic lineages: their ranks, and the short names that results show."""
 
+import functools
 import re
 from typing import Any, Self
 
@@ -59,6 +60,7 @@ def taxa(lineage: str) -> list[str]:
     return found
 
 
+@functools.lru_cache(maxsize=8192)  # thousands of OTUs share a few hundred lineages
 def short_name(lineage: str) -> str:
     """The lowest named taxon of a lineage.
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from perturbkit.errors import InputError
 from perturbkit.inputs.lineage import Taxonomy
 
 
@@ -30,12 +31,18 @@ class Amounts:
         if len(positions) < len(self.parts):
             self.values = self.values[:, positions]
             self.parts = [self.parts[position] for position in positions]
+        self._refuse_if_none(positions, "parts")
 
     def keep_samples(self, keep: Sequence[bool] | np.ndarray) -> None:
         positions = np.flatnonzero(keep)
         if len(positions) < len(self.samples):
             self.values = self.values[positions]
             self.samples = [self.samples[position] for position in positions]
+        self._refuse_if_none(positions, "samples")
+
+    def _refuse_if_none(self, positions: np.ndarray, kind: str) -> None:
+        if not len(positions):
+            raise InputError(" ".join([f"The table has no {kind} left.", *self.notes]))
 
     def columns(self, positions: Sequence[int] | np.ndarray) -> np.ndarray:
         """Some parts as a dense array."""

@@ -118,7 +118,7 @@ def _starts_table(rows: list[Row], width: float) -> bool:
 def _without_asides(rows: list[Row], header: list[str]) -> tuple[list[Row], list[Row]]:
     """The rows of data, and the comments, units, totals and footnotes."""
     rows = [row for row in rows if "#q2:" not in row.text]
-    marked = [row for row in rows if row.first.startswith("#")]
+    marked = [row for row in rows if "#" in row.text[:9] and row.first.startswith("#")]
     is_qiime = words.QIIME_ID.fullmatch(header[0]) and not words.PART_ID.fullmatch(header[0])
     are_comments = is_qiime and len(marked) < len(rows) / 2
     asides = [row for row in marked if are_comments or len(row.filled()) == 1]

@@ -32,6 +32,7 @@ class Sheet:
     declared: list[str] = attrs.field(factory=list)
     decimal: str | None = None
     usual_decimal: str | None = None
+    _texts: dict[int, np.ndarray] = attrs.field(factory=dict, init=False, repr=False)
 
     @property
     def n_rows(self) -> int:
@@ -59,6 +60,11 @@ class Sheet:
 
     def text(self, column: int) -> np.ndarray:
         """The text of one column."""
+        if column not in self._texts:
+            self._texts[column] = self._split_off(column)
+        return self._texts[column]
+
+    def _split_off(self, column: int) -> np.ndarray:
         after = len(self.header) - 1 - column
         if min(column, after) > 3 and self.n_rows * len(self.header) <= 20 * _CHUNK_CELLS:
             return self._all_text[:, column]

@@ -148,8 +148,6 @@ def load_study(
     else:
         described = open_sheet(open_source(metadata), attrs.evolve(reading, sheet=metadata_sheet))
     amounts, frame = _read(table, reading, described)
-    if not amounts.parts or not amounts.samples:
-        raise InputError(f"No parts or no samples are left in {table}. {' '.join(amounts.notes)}")
     if frame is not None:
         amounts.notes += frame.attrs.get("notes", ())
         if not reading.parts:

@@ -33,8 +33,8 @@ def drop_totals(amounts: Amounts, *, named: bool) -> None:
 
 def _total_part(amounts: Amounts) -> int | None:
     """A part that equals the sum of the others, or is called a total and is never exceeded."""
-    values, (n, d) = amounts.values, amounts.values.shape
-    if d < 3 or n == 0:
+    values = amounts.values
+    if len(amounts.parts) < 3:
         return None
     for position, name in enumerate(amounts.parts):
         if words.TOTAL.fullmatch(name):

@@ -251,3 +251,8 @@ def test_an_assumed_orientation_gives_way_to_the_outcome(save):
     assert samples.values.toarray().tolist() == [[1, 2], [3, 9]]
     with pytest.raises(InputError, match="match both"):
         prepare(read_table(save(",p,q\np,1,3\nq,2,9\n")), outcome)
+
+
+def test_a_table_with_nothing_left_is_refused(save):
+    with pytest.raises(InputError, match=r"no samples left.*empty cells"):
+        read_table(save("clade_name,s1,s2\nk__A,,1\nk__B,2,\n"), empty_cells="leave-out")
