@@ -8,6 +8,7 @@ import typer
 
 if TYPE_CHECKING:
     from perturbkit.io import Study
+    from perturbkit.perturbations import Perturbation
 
 
 def _option(name: str, metavar: str | None, help: str) -> Any:
@@ -84,8 +85,9 @@ class StudyOptions:
         names = {"parts_columns": "parts", "exclude_columns": "exclude"}
         return {names.get(key, key): value for key, value in dataclasses.asdict(self).items()}
 
-    def load(self) -> "Study":
-        """Read the files."""
+    def load(self, effects: "list[Perturbation] | None" = None) -> "Study":
+        """Read the files. Negative numbers are accepted if every effect's domain has them."""
         from perturbkit.io import load_study
 
-        return load_study(**self.keywords)
+        signed = bool(effects) and all(effect.domain.signed for effect in effects or [])
+        return load_study(**self.keywords, signed=signed)

@@ -76,7 +76,7 @@ def biom_amounts(
         others=_sample_metadata(entries, samples) if entries else None,
     )
     amounts.values.eliminate_zeros()
-    check_cells(amounts.values, pd.Index(samples), labels, signed=False)
+    check_cells(amounts.values, pd.Index(samples), labels, signed=reading.signed)
     chosen = set(select(amounts.parts, reading.parts, source.name) or range(len(parts)))
     chosen -= set(select(amounts.parts, reading.exclude, source.name))
     amounts.keep_parts([position in chosen for position in range(len(parts))])

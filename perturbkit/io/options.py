@@ -60,3 +60,4 @@ class Reading:
     sheet: str | None = None
     decimal: str | None = attrs.field(default=None, converter=_decimal)
     encoding: str | None = None
+    signed: bool = False

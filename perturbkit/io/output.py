@@ -171,7 +171,7 @@ def _write_excel(frame: pd.DataFrame, file: Path, record: Mapping[str, Any] | No
         raise InputError(f"A table of shape {frame.shape} is too large for Excel. Write Parquet.")
     sheets = {"results": [list(frame.columns), *frame.to_numpy(dtype=object).tolist()]}
     if record is not None:
-        entries = pd.json_normalize(dict(record)).iloc[0].items()
+        entries = _plain(pd.json_normalize(dict(record)).to_dict("records")[0]).items()
         sheets["record"] = [["key", "value"], *([key, json.dumps(v)] for key, v in entries)]
     with file.open("wb") as stream, xlsxwriter.Workbook(stream, {"in_memory": True}) as book:
         for title, rows in sheets.items():

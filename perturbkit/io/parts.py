@@ -99,9 +99,10 @@ def resolve_cells(amounts: Amounts, sheet: Sheet, columns: list[int], reading: R
     """Settle each cell that is not a finite, non-negative number, or refuse it by name."""
     in_rows = amounts.orientation == IN_ROWS
     grid = amounts.values if in_rows else amounts.values.T
-    if grid.min() >= 0 and grid.max() < np.inf:
+    least = np.finfo(float).min if reading.signed else 0
+    if grid.min() >= least and grid.max() < np.inf:
         return
-    odd = ~(np.isfinite(grid) & (grid >= 0))
+    odd = ~(np.isfinite(grid) & (grid >= least))
     where = np.nonzero(odd)
     texts = np.concatenate(
         [sheet.block([row], columns)[0, odd[row]] for row in np.unique(where[0])]
@@ -114,7 +115,7 @@ def resolve_cells(amounts: Amounts, sheet: Sheet, columns: list[int], reading: R
     limits = [words.BELOW_LIMIT.fullmatch(text) for text in distinct]
     below = np.array([limit is not None for limit in limits])[codes]
     empty = cells.gaps(texts)
-    negative = grid[where] < 0
+    negative = (grid[where] < 0) & (not reading.signed)
     checks = [
         (negative, "negative values", "Amounts cannot be negative. " + _hint(in_rows)),
         (~(below | empty | negative), "cells that are not finite numbers", "Correct them."),

@@ -68,6 +68,7 @@ def read_table(
     sheet: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
+    signed: bool = False,
 ) -> pd.DataFrame:
     """Read a table of amounts as a DataFrame with samples in rows and text IDs.
 
@@ -89,6 +90,7 @@ def read_table(
         sheet: The sheet of a workbook.
         decimal: "." or ",", where the numbers do not show which.
         encoding: The text encoding, if it is neither Unicode nor Windows-1252.
+        signed: Accept negative numbers, for a domain such as the sphere.
     """
     return load_study(
         path,
@@ -105,6 +107,7 @@ def read_table(
         sheet=sheet,
         decimal=decimal,
         encoding=encoding,
+        signed=signed,
     ).table
 
 
@@ -182,7 +185,7 @@ def _read(
         amounts = sheet_amounts(layout, reading, known)
     drop_strata(amounts)
     one_rank = unstack(amounts, reading)
-    if not one_rank and not sparse.issparse(amounts.values):
+    if not one_rank and not reading.signed and not sparse.issparse(amounts.values):
         check_totals(amounts, reading)
     if reading.taxonomy is not None:
         plain = Reading(encoding=reading.encoding)

@@ -75,3 +75,13 @@ def test_census(data_dir):
     study = load_study(data_dir / "adult/grouped-by-education.csv", parts="Black:White")
     np.testing.assert_allclose(study.table.sum(axis=1), np.ones(978), atol=1e-3)
     assert study.column("compensation").dtype == float
+
+
+def test_screen_runs_on_qiime_artifacts(data_dir, command, tmp_path):
+    stem, output = f"{data_dir}/formats/qiime2_moving_pictures", tmp_path / "result.xlsx"
+    files = [f"{stem}_table.qza", "--metadata", f"{stem}_metadata.tsv"]
+    files += ["--taxonomy", f"{stem}_taxonomy.qza"]
+    assert command("screen", *files, "--outcome", "month", "--output", output).status == 0
+    found = pd.read_excel(output)
+    assert (found["part"].nunique(), "Bacteroides" in set(found["name"])) == (770, True)
+    assert (found["status"] == "ok").any()

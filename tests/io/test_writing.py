@@ -26,7 +26,7 @@ def test_delimited_text_holds_no_formula(tmp_path, name, sep):
 
 
 def test_excel_keeps_text_as_text(tmp_path):
-    write_table(RESULT, tmp_path / "r.xlsx", RECORD)
+    write_table(RESULT, tmp_path / "r.xlsx", RECORD | run_record({"seed": 3}))
     book = CalamineWorkbook.from_path(tmp_path / "r.xlsx")
     results, record = (
         book.get_sheet_by_index(k, load_merged_cells=False).to_python() for k in (0, 1)
