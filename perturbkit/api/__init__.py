@@ -1,6 +1,7 @@
 """`estimate`, `screen` and their relatives, and the result that users hold."""
 
 from perturbkit.api.analysis import estimate, screen
+from perturbkit.api.baselines import baseline, pseudocount_path
 from perturbkit.api.calibration import Calibration, calibrate
 from perturbkit.api.demo import simulate_study
 from perturbkit.api.dose import dose_response
@@ -13,9 +14,11 @@ __all__ = [
     "Options",
     "Result",
     "Stability",
+    "baseline",
     "calibrate",
     "dose_response",
     "estimate",
+    "pseudocount_path",
     "screen",
     "simulate_study",
     "stability",

@@ -1,0 +1,1 @@
+"""The usual analyses, for comparison. Each gives estimates by part, then by outcome."""

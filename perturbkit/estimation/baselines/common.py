@@ -1,0 +1,76 @@
+"""What the usual analyses share: shares, linear adjustment, and a slope's standard error."""
+
+import numpy as np
+from scipy import sparse
+
+from perturbkit.errors import InputError
+from perturbkit.estimation import memory
+from perturbkit.estimation.estimates import Estimate
+from perturbkit.inference.influence import Score, Units
+from perturbkit.simplex import Array
+
+
+def shares_of(values: sparse.csr_array) -> sparse.csr_array:
+    """Each row over its total, still sparse."""
+    closed = values.astype(float)
+    closed.data /= np.repeat(values.sum(axis=1), np.diff(values.indptr))
+    return closed
+
+
+def adjustment_basis(covariates: Array) -> Array:
+    """Orthonormal columns that span the intercept and the covariates."""
+    n, varying = len(covariates), covariates[:, np.ptp(covariates, axis=0) > 0]
+    standardised = (varying - varying.mean(axis=0)) / varying.std(axis=0)
+    vectors, sizes, _ = np.linalg.svd(np.c_[np.ones(n), standardised], full_matrices=False)
+    return vectors[:, sizes > 1e-8 * sizes[0]]
+
+
+def adjusted(rows: Array, basis: Array) -> Array:
+    """What the basis leaves of each row."""
+    return rows - (rows @ basis) @ basis.T
+
+
+def restored(residuals: Array, basis: Array, units: Units) -> Array:
+    """Residuals (k, n) with what the fit absorbed put back, unit by unit (HC2 and CR2)."""
+    if units.groups is None:
+        return residuals / np.sqrt(1 - np.minimum(np.einsum("ij,ij->i", basis, basis), 0.9))
+    residuals, order = residuals.copy(), np.argsort(units.codes, kind="stable")
+    for own in np.split(order, np.cumsum(np.bincount(units.codes))[:-1]):
+        vectors, sizes, _ = np.linalg.svd(basis[own], full_matrices=False)
+        gain = 1 / np.sqrt(1 - np.minimum(sizes**2, 0.9)) - 1
+        residuals[:, own] += (residuals[:, own] @ vectors * gain) @ vectors.T
+    return residuals
+
+
+def inferred(score: Score, units: Units, most_df: float = np.inf, note: str = "") -> Estimate:
+    """A slope with its robust standard error."""
+    contributions, df = score.contributions(units)
+    shares = score.shares(units)
+    numbers = {
+        "n": units.n_samples,
+        "estimate": score.value,
+        "std_error": np.sqrt(units.variance(contributions)),
+        "df": min(df, most_df),
+        "n_effective": 1 / (shares @ shares),
+    }
+    return Estimate(numbers, "ok", note, contributions.astype(np.float32))
+
+
+def unanswered(n_samples: int, status: str, note: str) -> Estimate:
+    return Estimate({"n": n_samples}, status, note)
+
+
+def outcome_refusal(y: Array, basis: Array) -> Estimate | None:
+    """The status row for an outcome of which the adjustment leaves only rounding error."""
+    if np.ptp(y) > 0 and adjusted(y, basis).std() > 1e-10 * y.std():
+        return None
+    note = "The outcome is constant in these samples, or the covariates determine it."
+    return unanswered(len(y), "constant_outcome", note)
+
+
+def require_memory(need: float) -> None:
+    if need > (free := memory.available()):
+        raise InputError(
+            f"This needs about {need / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free. "
+            "Sum the parts to a coarser rank, or analyse fewer samples or outcomes at a time."
+        )

@@ -1,0 +1,65 @@
+"""Each part on its own: the slope of the outcome on its share, or on its presence."""
+
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from perturbkit.errors import NotEstimableError
+from perturbkit.estimation.baselines import common
+from perturbkit.estimation.coordinates import FEWEST_EACH_SIDE, FEWEST_GROUPS
+from perturbkit.estimation.estimates import Estimate
+from perturbkit.estimation.problem import Problem
+from perturbkit.estimation.scores import partially_linear
+from perturbkit.inference.influence import Units
+from perturbkit.simplex import Array
+
+
+def marginal(problem: Problem, parts: Sequence[int], presence: bool) -> list[list[Estimate]]:
+    """Least squares of each outcome on one part and the covariates."""
+    n, units, columns = problem.n_samples, problem.units, common.shares_of(problem.values).tocsc()
+    testable = np.diff(columns.indptr)[parts] >= FEWEST_EACH_SIDE
+    common.require_memory(4 * problem.outcomes.size * int(testable.sum()))
+    basis = common.adjustment_basis(problem.covariates)
+    left, df = common.adjusted(problem.outcomes, basis), n - basis.shape[1] - 1
+    refusals = [common.outcome_refusal(y, basis) for y in problem.outcomes]
+    # The covariates' share of the leverage; the part's own is undone by its score.
+    inflation = np.sqrt((n - 1) / max(df, 1))
+
+    def estimates(part: int) -> list[Estimate]:
+        own = slice(*columns.indptr[part : part + 2])
+        carriers = columns.indices[own]
+        _need(carriers, units, "have")
+        ell = np.zeros(n)
+        ell[carriers] = 1 if presence else columns.data[own]
+        if presence:
+            _need(np.flatnonzero(ell == 0), units, "lack")
+        residual = common.adjusted(ell, basis)
+        if df < 1 or residual @ residual <= 1e-16 * (ell @ ell):
+            note = "This part does not vary, or the covariates determine it."
+            raise NotEstimableError("not_identified", note)
+        scores = (partially_linear(residual, y) for y in left)
+        return [
+            refusal or common.inferred(attrs.evolve(s, errors=s.errors * inflation), units, df)
+            for s, refusal in zip(scores, refusals, strict=True)
+        ]
+
+    answers = []
+    for part in parts:
+        try:
+            answers.append(estimates(part))
+        except NotEstimableError as error:
+            answers.append([common.unanswered(n, error.status, error.note)] * len(left))
+    return answers
+
+
+def _need(rows: Array, units: Units, verb: str) -> None:
+    if len(rows) < FEWEST_EACH_SIDE:
+        shortage = f"Only {len(rows)} samples {verb} this part; {FEWEST_EACH_SIDE} are needed."
+    elif (groups := units.among(rows).count) < FEWEST_GROUPS:
+        shortage = f"Only {groups} group(s) {verb} this part; {FEWEST_GROUPS} are needed."
+    else:
+        return
+    if verb == "lack":
+        raise NotEstimableError("no_overlap", f"{shortage} Try marginal_abundance.")
+    raise NotEstimableError("too_rare", f"{shortage} Try a coarser rank.")
