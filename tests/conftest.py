@@ -3,10 +3,14 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import settings
 
+import perturbkit as pk
 from perturbkit.cli import main
+from perturbkit.simplex import closure
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -33,3 +37,22 @@ def command(monkeypatch, capsys):
         return SimpleNamespace(status=stop.value.code or 0, out=out, err=err)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def study():
+    """A small sparse study with known effects, wide enough for the fast screen."""
+    return pk.simulate_study(n_samples=400, n_parts=40, seed=1)
+
+
+@pytest.fixture(scope="session")
+def narrow():
+    """Four parts with no zeros, and an outcome on which `cfi_mult` has the given `slopes`."""
+    generator = np.random.default_rng(0)
+    logs = 0.6 * generator.normal(size=(500, 4)) + np.outer(
+        generator.normal(size=500), [0.5, 0.5, 0, 0]
+    )
+    z = pd.DataFrame(closure(np.exp(logs)), [f"s{k}" for k in range(500)], list("abcd"))
+    slopes = pd.Series([1.0, -1.0, 0.0, 0.0], z.columns)
+    y = (np.log(z) @ slopes + 0.5 * generator.normal(size=500)).rename("y")
+    return SimpleNamespace(z=z, y=y, slopes=slopes)

@@ -17,7 +17,7 @@ from perturbkit.api.result import Result
 from perturbkit.errors import InputError
 from perturbkit.estimation import engine, memory, workers
 from perturbkit.estimation.problem import Job
-from perturbkit.inputs import Table, as_table
+from perturbkit.inputs import Table, as_table, oriented
 from perturbkit.perturbations import Perturbation
 
 #: Residuals for plots are kept while effects × samples stays below this.
@@ -95,7 +95,7 @@ def set_up(
 ) -> tuple[Plan, list[Job], list[tuple[Job, np.ndarray]]]:
     """Validate everything that can be validated before the fitting starts."""
     signed = all(effect.domain.signed for effect in effects)
-    table = as_table(table, signed)
+    table = as_table(oriented(table, outcome), signed)
     jobs = make_jobs(table, effects)
     outcomes = outcome.shape[1] if getattr(outcome, "ndim", 1) == 2 else 1
     keep_details = len(jobs) * outcomes * len(table.ids) <= MOST_DETAILS

@@ -56,7 +56,7 @@ class Options:
             holds counts whose totals vary.
         estimator: "partially_linear" or "nonparametric".
         learner: A scikit-learn regressor or classifier, or a registered name.
-        folds: The number of folds for cross-fitting.
+        folds: The number of folds for cross-fitting, or each sample's fold.
         repeats: The number of different splits into folds.
         seed: Sets the folds, and any `random_state` that the learner leaves open.
         level: The coverage of the intervals.
@@ -74,7 +74,7 @@ class Options:
     depth: bool | None = None
     estimator: str = attrs.field(default=ESTIMATORS[0], converter=_estimator)
     learner: Any = attrs.field(default=None, converter=_learner)
-    folds: int = attrs.field(default=5, validator=_at_least(2))
+    folds: Any = attrs.field(default=5)
     repeats: int = attrs.field(default=1, validator=_at_least(1))
     seed: int = attrs.field(default=0, validator=_at_least(0))
     level: float = attrs.field(default=0.95)
@@ -84,6 +84,17 @@ class Options:
     progress: bool = True
     checkpoint: str | PathLike[str] | None = None
     scheduler: str | None = None
+
+    @folds.validator
+    def _check_folds(self, field: attrs.Attribute, folds: Any) -> None:
+        if not hasattr(folds, "__len__"):
+            _at_least(2)(self, field, folds)
+        elif self.repeats > 1:
+            raise InputError("`repeats` draws its own splits, so `folds` must be a number.")
+
+    @property
+    def n_folds(self) -> int:
+        return len(set(self.folds)) if hasattr(self.folds, "__len__") else self.folds
 
     @level.validator
     def _check_level(self, _: object, level: float) -> None:
@@ -99,5 +110,8 @@ class Options:
     def settings(self) -> dict[str, Any]:
         """The plain choices that decide the numbers."""
         learner = "default" if self.learner is None else " ".join(repr(self.learner).split())
-        names = ("estimator", "folds", "repeats", "seed", "level")
-        return {name: getattr(self, name) for name in names} | {"learner": learner}
+        names = ("estimator", "repeats", "seed", "level")
+        return {name: getattr(self, name) for name in names} | {
+            "folds": self.n_folds,
+            "learner": learner,
+        }

@@ -113,7 +113,7 @@ def make_plan(
         for level, inside in _subgroups(samples):
             own = units.among(places[inside])
             _check_size(own, level, options)
-            folds = assign_folds(own, options.folds, options.repeats, options.seed)
+            folds = _folds(table, rows[places[inside]], own, options)
             for first in range(0, len(outcomes), _OUTCOMES_TOGETHER):
                 names.append(list(outcomes)[first : first + _OUTCOMES_TOGETHER])
                 subgroups.append(level)
@@ -181,11 +181,28 @@ def _check_size(units: Units, subgroup: str | None, options: Options) -> None:
     advice = "" if subgroup is None else " Merge it with another, or leave it out."
     # Each fold needs a group of its own, and two samples.
     for count, fewest, kind in [
-        (units.n_samples, max(FEWEST_MOVING, 2 * options.folds), "samples"),
-        (units.count, max(FEWEST_GROUPS, options.folds), "groups"),
+        (units.n_samples, max(FEWEST_MOVING, 2 * options.n_folds), "samples"),
+        (units.count, max(FEWEST_GROUPS, options.n_folds), "groups"),
     ]:
         if count < fewest:
             raise InputError(
-                f"{where} too few {kind}: {count}, where {options.folds} folds and an honest "
+                f"{where} too few {kind}: {count}, where {options.n_folds} folds and an honest "
                 f"standard error need at least {fewest}.{advice}"
             )
+
+
+def _folds(table: Table, rows: Array, units: Units, options: Options) -> Array:
+    given = options.folds
+    if not hasattr(given, "__len__"):
+        return assign_folds(units, given, options.repeats, options.seed)
+    if isinstance(given, pd.Series):
+        given = given.reindex(table.ids)
+    if np.shape(given) != (len(table.ids),) or pd.isna(labels := np.asarray(given)[rows]).any():
+        raise InputError("`folds` must be a number, or give every sample's fold.")
+    folds = pd.factorize(labels, sort=True)[0]
+    if (
+        not folds.any()
+        or (units.spread(units.total(folds) / units.total(np.ones(len(rows)))) != folds).any()
+    ):
+        raise InputError("`folds` has only one fold, or splits a group between folds.")
+    return folds[None]

@@ -53,6 +53,7 @@ class Row:
     places: Array
     effect: Perturbation | None = None
     y: Array | None = None
+    folds: Array | None = None
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -92,7 +93,14 @@ class Result(ResultDisplay):
             ):
                 for name, y, estimate in zip(names, problem.outcomes, estimates, strict=True):
                     by_outcome[name].append(
-                        Row(own | {"outcome": name} | within, estimate, places, effect, y)
+                        Row(
+                            own | {"outcome": name} | within,
+                            estimate,
+                            places,
+                            effect,
+                            y,
+                            problem.folds,
+                        )
                     )
         rows = list(itertools.chain(*by_outcome.values()))
         return cls(rows, plan.description, plan.table.ids[plan.rows], plan.units)
@@ -130,6 +138,12 @@ class Result(ResultDisplay):
         values = self._contributions(range(len(self))) * len(self.samples)
         values[[row.estimate.contributions is None for row in self.rows]] = np.nan
         return pd.DataFrame(values.T, self.samples)
+
+    @property
+    def folds(self) -> pd.DataFrame:
+        """The fold of each sample behind the first row, with a column for each repeat."""
+        row = self.rows[0]
+        return pd.DataFrame(None if row.folds is None else row.folds.T, self.samples[row.places])
 
     def find(self, selector: Any = None, **labels: Any) -> int:
         """The position of one row: from an (effect, part) pair, a part, a mapping or keywords.

@@ -2,7 +2,9 @@
 
 import importlib
 import importlib.util
+import io
 import sys
+import warnings
 
 import typer
 
@@ -45,8 +47,14 @@ for name in [
 
 def main() -> None:
     """Run the command. Unusable input gives its message and exit status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(
+            errors="backslashreplace"
+        )  # for terminals that lack a name's letters
     try:
-        app()
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda text, *_: say(f"Warning: {text}", "yellow", error=True)  # type: ignore[assignment]
+            app()
     except InputError as error:
         say(f"Error: {error}", "red", error=True)
         sys.exit(2)

@@ -28,7 +28,8 @@ def run(
 
     inputs = input_paths(files, sets)
     output.check(inputs)
-    request, study = screen_keywords(effects, sets), files.load()
+    request = screen_keywords(effects, sets)
+    study = files.load(request["effects"])
     found = calibrate(
         study.table, draws=draws, **request, **adjustment.keywords(study), **engine.keywords()
     )

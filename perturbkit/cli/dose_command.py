@@ -26,7 +26,8 @@ def run(
     from perturbkit.api import dose_response
 
     output.check(files.paths)
-    chosen, study = effects.perturbations(aimed=True), files.load()
+    chosen = effects.perturbations(aimed=True)
+    study = files.load(chosen)
     keywords = outcome.keywords(study) | adjustment.keywords(study) | engine.keywords()
     output.deliver(
         dose_response(study.table, effect=chosen, doses=dose or None, **keywords), files.paths

@@ -20,7 +20,8 @@ def run(
     from perturbkit.api import estimate
 
     output.check(files.paths)
-    chosen, study = effects.perturbations(aimed=True), files.load()
+    chosen = effects.perturbations(aimed=True)
+    study = files.load(chosen)
     result = estimate(
         study.table,
         effect=chosen,

@@ -31,7 +31,8 @@ def run(
 
     inputs = input_paths(files, sets)
     output.check(inputs)
-    request, study = screen_keywords(effects, sets), files.load()
+    request = screen_keywords(effects, sets)
+    study = files.load(request["effects"])
     keywords = outcome.keywords(study) | adjustment.keywords(study) | engine.keywords()
     learners = [keywords.pop("learner") or "default", *(against or ["ridge", "boosting"])]
     found = stability(study.table, learners=learners, **request, **keywords)

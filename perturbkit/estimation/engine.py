@@ -28,7 +28,8 @@ class Store(Protocol):
 
 
 def takes_fast_path(problem: Problem, job: Job) -> bool:
-    return problem.learner is None and job.effect.keeps_rest and problem.n_parts > NARROW
+    wide = problem.n_parts > max(NARROW, len(job.effect.focus()))
+    return wide and problem.learner is None and job.effect.keeps_rest
 
 
 def run(

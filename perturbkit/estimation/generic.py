@@ -7,10 +7,11 @@ from sklearn.utils.extmath import randomized_svd
 
 from perturbkit.estimation import scores
 from perturbkit.estimation.coordinates import Coordinates, check_overlap, learner_inputs, split
-from perturbkit.estimation.cross_fit import Target, cross_fit
+from perturbkit.estimation.cross_fit import cross_fit
 from perturbkit.estimation.estimates import Estimate, Fit, for_each_outcome, refusal
 from perturbkit.estimation.least_squares import LeastSquares
 from perturbkit.estimation.problem import Job, Problem
+from perturbkit.estimation.targets import Target
 from perturbkit.simplex import Array
 
 
@@ -36,7 +37,7 @@ class Regressions:
         self.ell, self.outcomes = coordinates.ell[rows].round(12), problem.outcomes[:, rows]
         self.units, self.folds = problem.units.among(rows), problem.folds[:, rows]
         # A jump's nonparametric estimate needs the outcome among those already at its end.
-        train = self.ell == 1 if self.binary and self.nonparametric else True
+        train = self.ell == 1 if self.binary and self.nonparametric else None
         targets = [Target(self.ell, problem.learner)]
         targets += [Target(y, problem.learner, train) for y in self.outcomes]
         self.predictions = [

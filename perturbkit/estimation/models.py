@@ -6,7 +6,7 @@ from sklearn.linear_model import lasso_path
 
 from perturbkit.simplex import Array
 
-_PENALTIES = np.logspace(-4, 4, 17)[:, None]
+PENALTIES = np.logspace(-3, 5, 17)[:, None]
 
 
 class Lasso:
@@ -70,47 +70,60 @@ def _solve(rows: Array, y: Array, penalty: float, start: Array) -> Array:
     return path[1][:, 0]
 
 
-class KernelRidge:
-    """Ridge regression on Gaussian bumps around some of the points, and on given linear terms.
+class Bumps:
+    """A basis for smooth functions: Gaussian bumps around some of the `points` (m, k)."""
 
-    `points` is (m, k) and `linear` (m, q). Each of the `targets` (t, m) gets its own penalty, by
-    generalised cross-validation.
-    """
-
-    def __init__(self, points: Array, linear: Array, targets: Array, bumps: int = 120) -> None:
-        # Evenly spaced rows, which come in an arbitrary but fixed order.
-        count = min(bumps, len(points) // 4)
+    def __init__(self, points: Array, most: int) -> None:
         self._origin = points.mean(axis=0)
         self._width = np.sqrt(2 * points.var(axis=0).sum()) or 1.0
-        self._centres = self._scaled(points[np.linspace(0, len(points) - 1, count).astype(int)])
-        basis = self._basis(points, linear)
-        mean = basis.mean(axis=0)
-        basis -= mean
-        centred = targets - targets.mean(axis=1, keepdims=True)
-        values, vectors = np.linalg.eigh(basis.T @ basis)
-        values = np.maximum(values, 0)
-        along = centred @ basis @ vectors
-        explained = along**2 @ ((values + 2 * _PENALTIES) / (values + _PENALTIES) ** 2).T
-        # Plain GCV overfits now and then in small samples; the 1.4 is the usual guard.
-        freedom = np.maximum(
-            1 - 1.4 * (values / (values + _PENALTIES)).sum(axis=1) / len(basis), 1e-3
-        )
-        left = np.maximum((centred**2).sum(axis=1, keepdims=True) - explained, 1e-300)
-        best = (left / freedom**2).argmin(axis=1)
-        self._slopes = vectors @ (along / (values + _PENALTIES[best])).T
-        self._intercept = targets.mean(axis=1) - mean @ self._slopes
-        self.fitted = (basis @ self._slopes + targets.mean(axis=1)).T
+        # Evenly spaced rows, which come in an arbitrary but fixed order.
+        rows = np.linspace(0, len(points) - 1, min(most, len(points) // 4)).astype(int)
+        self._centres = (points[rows] - self._origin) / self._width
 
-    def predict(self, points: Array, linear: Array) -> Array:
-        """Predictions (t, m)."""
-        return (self._basis(points, linear) @ self._slopes + self._intercept).T
-
-    def _scaled(self, points: Array) -> Array:
-        return (points - self._origin) / self._width
-
-    def _basis(self, points: Array, linear: Array) -> Array:
-        points = self._scaled(points)
+    def basis(self, points: Array, linear: Array) -> Array:
+        """The bumps' heights at the points, and then the `linear` terms."""
+        points = (points - self._origin) / self._width
         exponent = points @ (2 * self._centres.T)
         exponent -= (points**2).sum(axis=1, keepdims=True)
         exponent -= (self._centres**2).sum(axis=1)
         return np.concatenate([np.exp(exponent, out=exponent), linear], axis=1)
+
+
+class RidgePath:
+    """Ridge regression on a basis (m, p), at every one of the `PENALTIES`."""
+
+    def __init__(self, basis: Array) -> None:
+        self.mean = basis.mean(axis=0)
+        self.basis = basis - self.mean
+        values, self._vectors = np.linalg.eigh(self.basis.T @ self.basis)
+        self._values = np.maximum(values, 0)
+
+    def slopes(self, y: Array) -> Array:
+        """Coefficients (penalties, p) for the centred basis."""
+        return (y @ self.basis @ self._vectors / (self._values + PENALTIES)) @ self._vectors.T
+
+    def best_slopes(self, y: Array) -> Array:
+        """The coefficients at the penalty that generalised cross-validation prefers."""
+        values, slopes = self._values, self.slopes(y)
+        explained = slopes @ (y @ self.basis) + PENALTIES[:, 0] * (slopes**2).sum(axis=1)
+        # Plain GCV overfits now and then in small samples; the 1.4 guards against that.
+        freedom = 1 - 1.4 * (values / (values + PENALTIES)).sum(axis=1) / len(y)
+        left = np.maximum(len(y) * y.var() - explained, 0)
+        return slopes[np.argmin(left / np.maximum(freedom, 1e-3) ** 2)]
+
+
+class KernelRidge:
+    """A smooth function of `points` (m, k) and `linear` terms (m, q), centred on zero."""
+
+    def __init__(self, points: Array, linear: Array, y: Array, bumps: int) -> None:
+        self._bumps = Bumps(points, bumps)
+        path = RidgePath(self._bumps.basis(points, linear))
+        self._slopes = path.best_slopes(y)
+        self._offset = path.mean @ self._slopes
+        self.fitted = path.basis @ self._slopes
+        self._range = self.fitted.min(), self.fitted.max()
+
+    def predict(self, points: Array, linear: Array) -> Array:
+        return np.clip(
+            self._bumps.basis(points, linear) @ self._slopes - self._offset, *self._range
+        )

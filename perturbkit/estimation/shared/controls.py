@@ -51,7 +51,7 @@ class Controls:
             weights[self.pool[usable], 2:] = (
                 randomized_svd(standardised, count, n_iter=2, random_state=0)[0] / scale
             )
-        self._summaries = Readout(features, weights)
+        self.summary_weights, self._summaries = weights, Readout(features, weights)
         self._whole = np.ascontiguousarray(self._summaries.values.T, dtype=np.float32)
 
     def summaries(self, removal: Removal) -> Array:

@@ -19,12 +19,11 @@ class FoldModel:
     slopes: Array  # (3d, 2), of the two lassos
     offsets: Array
     parts: Array
-    shares: Array  # of those parts, in every sample
     smooth: KernelRidge
     from_covariates: Array
 
     def from_subcomposition(self, shares: Array) -> Array:
-        return self.smooth.predict(*_views(shares))[0]
+        return self.smooth.predict(*_views(shares))
 
 
 def fit_fold(
@@ -36,9 +35,9 @@ def fit_fold(
         # Only the part that a straight line misses: each part's own regression has the line.
         y = LeastSquares(covariates[train].T.copy()).residuals(y[None])[0]
         bumps = min(20 * covariates.shape[1], 80)
-        bends = KernelRidge(covariates[train], covariates[train], y[None], bumps)
-        from_covariates[~train] = bends.predict(covariates[~train], covariates[~train])[0]
-        y = y - bends.fitted[0]
+        bends = KernelRidge(covariates[train], covariates[train], y, bumps)
+        from_covariates[~train] = bends.predict(covariates[~train], covariates[~train])
+        y = y - bends.fitted
     lasso = Lasso(features.matrix, squares, train)
     first, importance = lasso.fit(y)
     importance = importance.reshape(-1, 3).sum(axis=1) + 1e-12 * features.prevalence
@@ -47,11 +46,9 @@ def fit_fold(
     parts = np.array(list(dict.fromkeys(np.concatenate(candidates))))
     shares = features.shares[:, parts].toarray()
     chosen = choose_parts(shares[train], y)
-    smooth = KernelRidge(*_views(shares[train][:, chosen]), y[None])
-    slopes = np.column_stack([first, lasso.fit(y - smooth.fitted[0])[0]])
-    return FoldModel(
-        slopes, lasso.mean @ slopes, parts[chosen], shares[:, chosen], smooth, from_covariates
-    )
+    smooth = KernelRidge(*_views(shares[train][:, chosen]), y, bumps=100)
+    slopes = np.column_stack([first, lasso.fit(y - smooth.fitted)[0]])
+    return FoldModel(slopes, lasso.mean @ slopes, parts[chosen], smooth, from_covariates)
 
 
 def _views(shares: Array) -> tuple[Array, Array]:
@@ -66,12 +63,13 @@ class OutcomeModel:
         self._models, self._folds = models, folds
         self._lassos = Readout(features, np.hstack([model.slopes for model in models]))
         self._offsets = np.concatenate([model.offsets for model in models])
+        self._shares = [features.shares[:, model.parts].toarray() for model in models]
         self._using: dict[int, set[int]] = {}
         self.predictions = np.empty((4, len(folds)), np.float32)
         self.predictions[:2] = self._own_fold(self._lassos.values, folds)
         for fold, model in enumerate(models):
             self.predictions[2, folds == fold] = model.from_subcomposition(
-                model.shares[folds == fold]
+                self._shares[fold][folds == fold]
             )
             for part in model.parts:
                 self._using.setdefault(part, set()).add(fold)
@@ -84,7 +82,7 @@ class OutcomeModel:
         # A subcomposition is blind to every part outside it, so most parts need nothing more.
         for fold in set().union(*(self._using.get(part, ()) for part in removal.parts)):
             model, rows = self._models[fold], removal.rows[folds == fold]
-            shares = model.shares[rows] * ~np.isin(model.parts, removal.parts)
+            shares = self._shares[fold][rows] * ~np.isin(model.parts, removal.parts)
             predictions[2, rows] = model.from_subcomposition(shares)
         return predictions
 

@@ -75,8 +75,11 @@ class SharedFits:
         summaries = functools.lru_cache(1)(self.controls.summaries)
         results: dict[int, list[Estimate]] = {}
         started: dict[int, _Started] = {}
-        for k, coordinates in enumerate(self._coordinates(jobs, removals)):
+        known = self._coordinates(jobs, removals)
+        for k, job in enumerate(jobs):
+            coordinates = known.get(k)
             try:
+                coordinates = coordinates or split(job.effect, problem.values, with_w=False)[0]
                 rows = coordinates.fitted_rows(problem.units, problem.estimator == "nonparametric")
                 controls = summaries(removals[k])[: max(1, len(rows) // SAMPLES_PER_CONTROL)]
                 base = LeastSquares(
@@ -92,8 +95,8 @@ class SharedFits:
             [s.residual for s in started.values()], [s.rows for s in started.values()]
         )
         predictions = functools.lru_cache(64)(OutcomeModel.without)
-        for (k, job), strength in zip(started.items(), strengths, strict=True):
-            results[k] = self._finish(job, strength, predictions)
+        for (k, begun), strength in zip(started.items(), strengths, strict=True):
+            results[k] = self._finish(begun, strength, predictions)
         return [results[k] for k in range(len(jobs))]
 
     def _finish(
@@ -118,8 +121,8 @@ class SharedFits:
 
         return for_each_outcome(problem, job.coordinates, rows, fit)
 
-    def _coordinates(self, jobs: Sequence[Job], removals: list[Removal]) -> list[Coordinates]:
-        """L for every job. Jobs of one kind share one call, on the non-zero shares only."""
+    def _coordinates(self, jobs: Sequence[Job], removals: list[Removal]) -> dict[int, Coordinates]:
+        """L for the jobs that need only the non-zero shares. Jobs of one kind share one call."""
         found: dict[int, Coordinates] = {}
         kinds = defaultdict(list)
         n, d = self.problem.n_samples, self.problem.n_parts
@@ -127,17 +130,17 @@ class SharedFits:
             if job.effect.share_only:
                 size = len(removals[k].parts)
                 kinds[job.kind, min(size, 2), min(d - size, 2)].append(k)
-            else:
-                found[k] = split(job.effect, self.problem.values, with_w=False)[0]
         for members in kinds.values():
             # The first row stands for every sample that has none of the parts.
             inside = np.concatenate([[0], *(removals[k].inside for k in members)])
             outside = np.concatenate([[1], *(removals[k].outside for k in members)])
             effect, z = collapse(jobs[members[0]].effect, inside, outside, d)
-            with np.errstate(all="ignore"):
-                together = Coordinates.of(
-                    effect, z, effect.phi(z)[0], on_edge=(inside == 0) | (outside == 0)
-                )
+            try:
+                with np.errstate(all="ignore"):
+                    ell = effect.phi(z)[0]
+                    together = Coordinates.of(effect, z, ell, (inside == 0) | (outside == 0))
+            except Exception:
+                continue  # each job then tries alone, and only those at fault fail
             first = 1
             for k in members:
                 rows = removals[k].rows
@@ -147,7 +150,7 @@ class SharedFits:
                     together.binary, *(a.take(source) for a in together.arrays())
                 )
                 first += len(rows)
-        return [found[k] for k in range(len(jobs))]
+        return found
 
 
 def _fit(
