@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from perturbkit.api.analysis import analyse, screen_request, set_up
+from perturbkit.api.display import CalibrationDisplay
 from perturbkit.api.options import Options
 from perturbkit.api.plan import Description, Plan, placeholder
 from perturbkit.api.progress import progress_bar
@@ -25,7 +26,7 @@ _POWER = 0.8
 
 
 @attrs.frozen(eq=False, repr=False)
-class Calibration:
+class Calibration(CalibrationDisplay):
     """The analysis, tried on outcomes whose effects are known.
 
     Attributes:

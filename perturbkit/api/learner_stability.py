@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from perturbkit.api.analysis import screen
+from perturbkit.api.display import StabilityDisplay
 from perturbkit.api.options import Options
 from perturbkit.api.result import Result
 from perturbkit.errors import InputError
@@ -18,7 +19,7 @@ _TOP = 10
 
 
 @attrs.frozen(eq=False, repr=False)
-class Stability:
+class Stability(StabilityDisplay):
     """The same analysis under several learners. `results` maps each learner's name to its result."""
 
     results: Mapping[str, Result]

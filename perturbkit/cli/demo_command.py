@@ -16,6 +16,7 @@ def run(
     """Simulate a microbiome study with known effects, screen it, and compare with the truth."""
     from perturbkit.api import Options, screen, simulate_study
     from perturbkit.io import write_table
+    from perturbkit.report.check_plots import save_truth
     from perturbkit.report.text import analysed
 
     try:
@@ -50,6 +51,7 @@ def run(
     written = record(result.description.settings, inputs)
     result.save(folder / "results.csv", written)
     result.to_html(folder / "report.html", record=written)
+    save_truth(result, study.truth, folder / "truth.png")
     say(
         f"The data and results are in {folder}. Open {folder / 'report.html'}, or run it again with:"
     )

@@ -17,9 +17,15 @@ class _TowardCentre(pk.EndpointPerturbation):
 class UnitDiversity(_TowardCentre):
     """Move toward equal shares at a constant rate."""
 
+    def wording(self) -> tuple[str, float]:
+        return "moving one percentage point of the total toward equal shares", 0.02
+
 
 class GiniDiversity(_TowardCentre):
     """Move toward equal shares, so that the Gini coefficient falls at unit rate."""
+
+    def wording(self) -> tuple[str, float]:
+        return "evening out the shares until the Gini coefficient falls by 0.01", 0.01
 
     def statistic(self, z: Array) -> Array:
         return -gini(z)
@@ -32,6 +38,9 @@ class GiniDiversity(_TowardCentre):
 
 class ShannonDiversity(_TowardCentre):
     """Move toward equal shares, so that Shannon's entropy rises at unit rate."""
+
+    def wording(self) -> tuple[str, float]:
+        return "evening out the shares until Shannon's entropy rises by 0.01", 0.01
 
     def statistic(self, z: Array) -> Array:
         return entropy(z)
@@ -49,6 +58,9 @@ class DiversityWithin(pk.EndpointPerturbation):
     """Even out the named parts, so that their own Gini coefficient falls at unit rate."""
 
     parts: Any = None
+
+    def wording(self) -> tuple[str, float]:
+        return "evening out {part} until the Gini coefficient among them falls by 0.01", 0.01
 
     def endpoint(self, z: Array) -> Array:
         end = np.array(z)

@@ -1,5 +1,6 @@
 """Effects that move mass between parts. One part against the rest is the special case."""
 
+import math
 from typing import Any
 
 import attrs
@@ -7,6 +8,10 @@ import numpy as np
 
 import perturbkit as pk
 from perturbkit.simplex import Array
+
+_OTHERS = "with the others keeping their ratios"
+# A percentage point leaves one block and enters the other, so it counts twice in the ℓ1 norm.
+_POINT = 0.02
 
 
 class _AtUnitSpeed(pk.Transfer):
@@ -32,17 +37,35 @@ class _Multiplicative(pk.Transfer):
 class UnitInfluence(_AtUnitSpeed, pk.TowardPart):
     """Raise one part's share at a constant rate; the others keep their ratios."""
 
+    def wording(self) -> tuple[str, float]:
+        return f"raising the share of {{part}} by one percentage point, {_OTHERS}", _POINT
+
 
 class MultiplicativeInfluence(_Multiplicative, pk.TowardPart):
     """Multiply one part's count; the others keep their ratios."""
+
+    def wording(self) -> tuple[str, float]:
+        return f"doubling the amount of {{part}}, {_OTHERS}", math.log(2)
 
 
 class UnitAmalgamation(_AtUnitSpeed, pk.TowardSet):
     """Move mass from the source parts to the target parts at a constant rate."""
 
+    def wording(self) -> tuple[str, float]:
+        if not self.keeps_rest:
+            return "moving one percentage point from the source to the target ({part})", _POINT
+        verb = "raising" if self.source is None else "lowering"
+        return f"{verb} the share of {{part}} by one percentage point, {_OTHERS}", _POINT
+
 
 class MultiplicativeAmalgamation(_Multiplicative, pk.TowardSet):
     """Multiply the ratio of the target parts to the source parts."""
+
+    def wording(self) -> tuple[str, float]:
+        if not self.keeps_rest:
+            return "doubling the ratio of the target to the source ({part})", math.log(2)
+        verb = "doubling" if self.source is None else "halving"
+        return f"{verb} the amount of {{part}}, {_OTHERS}", math.log(2)
 
 
 @attrs.frozen
@@ -53,6 +76,9 @@ class KnockOut(pk.Transfer, pk.BinaryPerturbation):
 
     def blocks(self) -> tuple[Any, Any]:
         return self.part, None
+
+    def wording(self) -> tuple[str, float]:
+        return f"removing {{part}}, {_OTHERS}", 1.0
 
 
 @attrs.frozen
@@ -68,3 +94,10 @@ class Amalgamation(pk.Transfer, pk.BinaryPerturbation):
 
     def blocks(self) -> tuple[Any, Any]:
         return self.source, self.target
+
+    def wording(self) -> tuple[str, float]:
+        if self.target is None:
+            return f"removing {{part}}, {_OTHERS}", 1.0
+        if self.source is None:
+            return "replacing all the other parts with {part}", 1.0
+        return "moving all of the source to the target ({part})", 1.0

@@ -1,0 +1,169 @@
+"""Plots that say how far an answer can be trusted."""
+
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from perturbkit.errors import InputError, unknown
+from perturbkit.io import atomic
+from perturbkit.report import style
+from perturbkit.report.rows import FOUND, ResultLike, percent, select, varying
+from perturbkit.report.screen_plots import draw_qq, row_names, top_rows
+
+__all__ = [
+    "plot_calibration",
+    "plot_evaluation",
+    "plot_pseudocount",
+    "plot_reliability",
+    "plot_stability",
+    "plot_truth",
+]
+
+_METRICS = {"auc": "AUC (higher is better)", "brier": "Brier score (lower is better)"}
+
+
+def plot_stability(stability: Any, *, top: int = 10, ax: Axes | None = None, **labels: Any) -> Axes:
+    """The `top` effects under each learner of `stability`, ranked by their best p-value."""
+    frames = {name: select(r.to_frame(), labels) for name, r in stability.results.items()}
+    everything = pd.concat(frames.values())
+    ranked = top_rows(everything, len(everything) if top > 0 else top)
+    rows = ranked[~ranked.index.duplicated()].head(top)
+    ax = style.axes(ax, (7.5, 1.4 + (0.1 + 0.11 * len(frames)) * max(len(rows), 2)))
+    if rows.empty:
+        return style.nothing(ax)
+    entries = []
+    for k, (name, frame) in enumerate(frames.items()):
+        heights = np.arange(len(rows)) + 0.7 * ((k + 0.5) / len(frames) - 0.5)
+        points = style.intervals(ax, frame.loc[rows.index], heights, k)
+        entries.append((points, style.shortened(name, 28)))
+    for stripe in range(0, len(rows), 2):
+        ax.axhspan(stripe - 0.5, stripe + 0.5, color="#f3f3f3", linewidth=0, zorder=-1)
+    style.zero_lines(ax, "x")
+    style.label_rows(ax, row_names(rows, "effect"))
+    description = next(iter(stability.results.values())).description
+    level = percent(description.settings["level"])
+    style.label_axes(ax, f"{style.measure(description, rows)}\nwith {level} interval")
+    style.legend(ax, entries)
+    return ax
+
+
+def plot_pseudocount(
+    path: pd.DataFrame, *, top: int = 6, ax: Axes | None = None, **labels: Any
+) -> Axes:
+    """The coefficients of `pseudocount_path`. The `top` largest are named, and the rest grey."""
+    rows = select(path, labels)
+    if several := varying(rows, "outcome", "subgroup"):
+        raise InputError(f"The path has more than one {several[0]}. Choose with `{several[0]}=`.")
+    curves, ax = rows.pivot(index="pseudocount", columns="label"), style.axes(ax, (8, 4.6))
+    estimates, entries = curves["estimate"], []
+    largest = estimates.abs().max().nlargest(top).index
+    if (rest := estimates.drop(columns=largest)).shape[1]:
+        grey = ax.plot(rest.index, rest.to_numpy(), color="#cccccc", linewidth=0.6, zorder=1)
+    for k, name in enumerate(largest):
+        look, ends = style.series(k), (curves[key][name] for key in ("ci_low", "ci_high"))
+        ax.fill_between(curves.index, *ends, color=look["color"], alpha=0.08, linewidth=0)
+        line = ax.plot(curves.index, estimates[name], markersize=4, **look)[0]
+        entries.append((line, style.shortened(name, 32)))
+    if rest.shape[1]:
+        entries.append((grey[0], f"{rest.shape[1]:,} other part(s)"))
+    if usual := path.attrs.get("default_pseudocount"):
+        entries.append((ax.axvline(usual, color=style.GREY, linestyle=":"), "default pseudocount"))
+    if curves.index[0] > 0:
+        ax.set_xscale("log")
+    elif len(curves) > 1:
+        ax.set_xscale("symlog", linthresh=curves.index[1])
+    style.zero_lines(ax, "y")
+    shaded = " (shaded: interval)" if rows["ci_low"].notna().any() else ""
+    style.label_axes(ax, "Pseudocount added to every share", f"Log-contrast coefficient{shaded}")
+    style.legend(ax, entries, beside=True)
+    return ax
+
+
+def plot_calibration(calibration: Any, *, ax: Axes | None = None) -> Axes:
+    """The p-values of the effects that `calibrate` made zero. They should follow the diagonal."""
+    level = percent(calibration.description.settings["level"])
+    notes = {
+        row.effect: f"\n{row.false_positive_rate:.1%} have p < 0.05"
+        + f"\n{level} intervals cover {row.coverage:.0%}" * bool(row.planted)
+        for row in calibration.to_frame().itertuples()
+    }
+    return draw_qq(calibration.nulls, ax, notes)
+
+
+def plot_evaluation(evaluation: Any, metric: str = "auc", *, ax: Axes | None = None) -> Axes:
+    """What each augmentation in `evaluate` gains or loses, in "auc" or "brier"."""
+    if metric not in _METRICS:
+        raise unknown("metric", metric, _METRICS)
+    scores = evaluation.scores.set_index("method")[metric]
+    ax = style.axes(ax, (7, 1.4 + 0.4 * len(scores)))
+    if evaluation.differences.empty:
+        return style.nothing(ax, "No augmentation was tried.")
+    rows = evaluation.differences[evaluation.differences["metric"] == metric]
+    style.intervals(ax, rows, np.arange(len(rows)), 0, "difference")
+    style.zero_lines(ax, "x")
+    style.label_rows(ax, [f"{style.shortened(m)}: {scores[m]:.3f}" for m in rows["method"]])
+    ax.locator_params(axis="x", nbins=6)
+    title = f"Without augmentation: {scores.drop(rows['method']).iloc[0]:.3f}"
+    style.label_axes(ax, f"Change in {_METRICS[metric]}, with 95% interval", title=title)
+    return ax
+
+
+def plot_reliability(evaluation: Any, label: Any = None, *, ax: Axes | None = None) -> Axes:
+    """Observed against predicted probabilities of one class in `evaluate`; by default the last."""
+    curves = evaluation.reliability
+    classes = curves["label"].astype(str)
+    label = classes.iloc[-1] if label is None else str(label)
+    if label not in set(classes):
+        raise unknown("class", label, classes.unique())
+    ax, entries = style.axes(ax, (6.4, 4.4)), []
+    for k, (method, rows) in enumerate(curves[classes == label].groupby("method", sort=False)):
+        line = ax.plot(rows["predicted"], rows["observed"], markersize=4, **style.series(k))[0]
+        entries.append((line, style.shortened(method, 24)))
+    ax.plot([0, 1], [0, 1], color=style.GREY, linewidth=0.8, zorder=0)
+    style.label_axes(ax, f"Predicted probability of {style.shortened(label)}", "Observed frequency")
+    style.legend(ax, entries, beside=True)
+    return ax
+
+
+def plot_truth(
+    result: ResultLike, truth: pd.DataFrame, *, nulls: int = 5, ax: Axes | None = None
+) -> Axes:
+    """Estimates beside the known effects of a simulation, in columns `effect`, `part`, `truth`.
+
+    It shows every real effect, and those `nulls` of the true zeros that look most like one.
+    """
+    known = select(result.to_frame(), {}).merge(truth, on=["effect", "part"])
+    zeros = top_rows(known[known["truth"] == 0], len(known) + 1)
+    real = known[known["truth"] != 0]
+    rows = pd.concat([real, zeros.head(nulls)], ignore_index=True)
+    ax = style.axes(ax, (7.5, 1.5 + 0.27 * max(len(rows), 2)))
+    if rows.empty:
+        return style.nothing(ax)
+    level, found = percent(result.description.settings["level"]), rows["q_value"] <= FOUND
+    names = [f"estimate and {level} interval, q ≤ {FOUND}", f"q > {FOUND}"]
+    entries = [
+        (style.intervals(ax, own, own.index, k), names[k])
+        for k, own in enumerate([rows[found], rows[~found]])
+        if len(own)
+    ]
+    marks = ax.plot(rows["truth"], rows.index, "k|", markersize=13, markeredgewidth=2)[0]
+    style.zero_lines(ax, "x")
+    style.label_rows(ax, row_names(rows, "effect"))
+    if shown := len(rows) - len(real):
+        ax.axhspan(len(real) - 0.5, len(rows), color="#f3f3f3", linewidth=0, zorder=-1)
+    below = f"\nShaded: the {shown} strongest of {len(zeros):,} effects that are truly zero"
+    style.label_axes(ax, style.measure(result.description, rows) + below * bool(shown))
+    style.legend(ax, [(marks, "truth"), *entries])
+    return ax
+
+
+def save_truth(result: ResultLike, truth: pd.DataFrame, path: str | PathLike[str]) -> None:
+    """Write `plot_truth` to an image file. It opens no window, so it needs no screen."""
+    figure = Figure((7.5, 4), dpi=150, layout="constrained")
+    plot_truth(result, truth, ax=figure.add_subplot()).spines[["top", "right"]].set_visible(False)
+    with atomic(path) as temporary:
+        figure.savefig(temporary)

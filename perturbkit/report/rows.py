@@ -1,0 +1,78 @@
+"""What the plots and the page need of a result, and how they name and order its rows."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+import pandas as pd
+
+from perturbkit.errors import unknown
+
+#: A row counts as a finding up to this false discovery rate.
+FOUND = 0.05
+
+
+class ResultLike(Protocol):
+    """The part of `perturbkit.Result` that is shown."""
+
+    @property
+    def description(self) -> Any: ...
+
+    @property
+    def rows(self) -> list[Any]: ...
+
+    def to_frame(self) -> pd.DataFrame: ...
+
+    def find(self, selector: Any = None, **labels: Any) -> int: ...
+
+    def residuals(self, selector: Any = None, **labels: Any) -> pd.DataFrame: ...
+
+
+def part_labels(frame: pd.DataFrame) -> pd.Series:
+    """Each row's short name, with the part's own label where several parts share that name."""
+    names, parts = frame["name"].astype(str), frame["part"].astype(str)
+    shared = parts.groupby(names.to_numpy()).transform("nunique") > 1
+    return pd.Series(
+        [
+            name if not clash else part if name in part else f"{name} ({part})"
+            for name, part, clash in zip(names, parts, shared, strict=True)
+        ],
+        frame.index,
+        dtype=object,
+    )
+
+
+def varying(frame: pd.DataFrame, *keys: str) -> list[str]:
+    """Those of the columns that tell rows apart."""
+    return [key for key in keys if key in frame and frame[key].nunique() > 1]
+
+
+def select(frame: pd.DataFrame, labels: Mapping[str, Any]) -> pd.DataFrame:
+    """The rows that have these labels, each one value or a list, with a column `label` added."""
+    frame = frame.assign(label=part_labels(frame))
+    for key, wanted in labels.items():
+        if key not in frame:
+            raise unknown("column", key, frame.columns)
+        columns = frame[["part", "name"] if key == "part" else [key]].astype(str)
+        values = [str(v) for v in (wanted if pd.api.types.is_list_like(wanted) else [wanted])]
+        for value in values:
+            if not (columns == value).any(axis=None):
+                raise unknown(key, value, dict.fromkeys(columns.to_numpy().ravel()))
+        frame = frame[columns.isin(values).any(axis=1)]
+    return frame
+
+
+def strongest_first(frame: pd.DataFrame) -> pd.DataFrame:
+    """The rows that have an estimate, by p-value, or by size where a method gives none."""
+    rows = frame[(frame["status"] == "ok") & frame["estimate"].notna()]
+    ordered = rows.assign(smallness=-rows["estimate"].abs())
+    return ordered.sort_values(["p_value", "smallness"], kind="stable").drop(columns="smallness")
+
+
+def outcome_words(description: Any, outcome: str) -> str:
+    """What an effect on this outcome is measured in."""
+    levels = description.outcomes.get(outcome)
+    return outcome if levels is None else f"the probability that {outcome} is {levels[1]}"
+
+
+def percent(level: float) -> str:
+    return f"{100 * level:g}%"

@@ -1,0 +1,145 @@
+"""What all the plots share: colours, markers, and text that shows as it was typed."""
+
+import contextlib
+import functools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import font_manager, patheffects
+from matplotlib.axes import Axes
+from matplotlib.text import Text
+
+from perturbkit.report.rows import outcome_words
+
+# Okabe and Ito's colours. Series differ in their markers too, so colour is never the only cue.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+MARKERS = "o^sDvPX*"
+GREY = "#777777"
+
+
+def series(k: int) -> dict[str, Any]:
+    return {"color": COLOURS[k % len(COLOURS)], "marker": MARKERS[k % len(MARKERS)]}
+
+
+def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.6), **keywords: Any) -> Any:
+    """The caller's axes, or new ones."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(figsize=size, layout="constrained").add_subplot(**keywords)
+        if not keywords:
+            ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def shortened(text: object, most: int = 40) -> str:
+    """Cut out the middle, since a lineage has its most telling name at the end."""
+    text = " ".join(str(text).split())
+    return text if len(text) <= most else f"{text[: most // 3]}…{text[most // 3 + 1 - most :]}"
+
+
+def as_typed(texts: Iterable[Text]) -> None:
+    """No dollar sign starts a formula, and installed fonts fill in for missing letters."""
+    for text in texts:
+        text.set(parse_math=False, usetex=False)
+        own = font_manager.get_font(font_manager.findfont(text.get_fontproperties()))
+        missing = {c for c in text.get_text() if c.isprintable() and not own.get_char_index(ord(c))}
+        if families := sorted({family for c in missing if (family := _family_with(c))}):
+            text.set_fontfamily([*text.get_fontfamily(), *families])
+
+
+@functools.cache
+def _family_with(character: str) -> str | None:
+    regular = [
+        f for f in font_manager.fontManager.ttflist if f.style == "normal" and f.weight == 400
+    ]
+    for font in sorted(regular, key=lambda f: ("Sans" not in f.name, f.name)):
+        # Matplotlib's font of last resort claims every character, and draws a box.
+        with contextlib.suppress(OSError, RuntimeError):
+            has = font_manager.get_font(font.fname).get_char_index(ord(character))
+            if has and not font.name.startswith("Last Resort"):
+                return font.name
+    return None
+
+
+def label_axes(ax: Axes, x: str, y: str = "", title: str | None = None) -> None:
+    as_typed([ax.set_xlabel(x), ax.set_ylabel(y)])
+    if title:
+        as_typed([ax.set_title(title, loc="left", fontsize="medium")])
+
+
+def label_rows(ax: Axes, names: Sequence[str]) -> None:
+    """Name the heights 0, 1, ... from the top down."""
+    ax.set_yticks(range(len(names)), names)
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0, labelsize="small")
+    as_typed(ax.get_yticklabels())
+
+
+def legend(ax: Axes, entries: Sequence[tuple[Any, str]], beside: bool = False) -> None:
+    """Outside the axes, where it can hide no data."""
+    if not entries:
+        return
+    handles, names = zip(*entries, strict=True)
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+    if not beside and len(names) <= 4 and sum(map(len, names)) < 64 and not ax.get_title("left"):
+        place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": 4, "borderaxespad": 0}
+    # The names go in afterwards, or one that starts with an underscore would be dropped.
+    box = ax.legend(
+        handles, [" "] * len(names), frameon=False, fontsize="small", columnspacing=1, **place
+    )
+    for text, name in zip(box.get_texts(), names, strict=True):
+        text.set_text(name)
+    as_typed(box.get_texts())
+
+
+def zero_lines(ax: Axes, which: str) -> None:
+    for axis in which:
+        (ax.axvline if axis == "x" else ax.axhline)(0, color=GREY, linewidth=0.8, zorder=0)
+
+
+def intervals(ax: Axes, rows: pd.DataFrame, heights: Any, k: int, x: str = "estimate") -> Any:
+    """Points with horizontal intervals, in the style of series k."""
+    ax.hlines(heights, rows["ci_low"], rows["ci_high"], color=series(k)["color"], linewidth=1.4)
+    return ax.plot(rows[x], heights, linestyle="", markersize=5, **series(k))[0]
+
+
+def nothing(ax: Axes, why: str = "No effect could be estimated.") -> Axes:
+    ax.text(0.5, 0.5, why, transform=ax.transAxes, ha="center", va="center", color=GREY)
+    ax.set(xticks=[], yticks=[])
+    return ax
+
+
+def measure(description: Any, rows: pd.DataFrame) -> str:
+    """The words for an axis of estimates."""
+    outcomes = rows["outcome"].unique()
+    if len(outcomes) > 1:
+        return "Estimate, in each outcome's units"
+    lead = "Estimate for" if "method" in description.settings else "Effect on"
+    return f"{lead} {shortened(outcome_words(description, outcomes[0]), 48)}"
+
+
+def name_points(ax: Axes, x: Any, y: Any, names: Iterable[str]) -> None:
+    """Label points in order of importance, leaving out those that find no free place."""
+    figure: Any = ax.figure
+    figure.draw_without_rendering()  # settles the limits and the layout
+    frame, taken = ax.get_window_extent(), []
+    points = ax.transData.transform(np.c_[x, y])
+    for point, name in zip(zip(x, y, strict=True), names, strict=True):
+        note = ax.annotate(
+            shortened(name, 28), point, (0, 0), textcoords="offset points", fontsize="x-small",
+            va="center", in_layout=False,
+            path_effects=[patheffects.withStroke(linewidth=2, foreground="white")],
+        )  # fmt: skip
+        as_typed([note])
+        for across, up in [(6, 0), (-6, 0), (4, 8), (-4, 8), (4, -8), (-4, -8)]:
+            note.set(position=(across, up), ha="left" if across > 0 else "right")
+            box = note.get_window_extent().padded(1)
+            inside = frame.contains(*box.min) and frame.contains(*box.max)
+            if inside and not box.count_overlaps(taken) and not box.count_contains(points):
+                taken.append(box)
+                break
+        else:
+            note.remove()
