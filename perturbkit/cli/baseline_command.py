@@ -49,7 +49,7 @@ def run(
     as_path = pseudocount_path or len(pseudocount or ()) > 1
     if as_path and (output.report or output.simultaneous or output.contrast or shuffles):
         raise InputError(
-            "--report, --simultaneous, --contrast and --shuffles do not apply to a pseudocount path."
+            "A pseudocount path takes no --report, --simultaneous, --contrast or --shuffles."
         )
     output.check(files.paths)
     study = files.load()
