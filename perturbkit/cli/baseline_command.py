@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 from perturbkit.cli.analysis_options import AdjustmentOptions, OutcomeOptions, option
 from perturbkit.cli.output_options import ResultOutput, show_frame
@@ -54,7 +54,7 @@ def run(
     output.check(files.paths)
     study = files.load()
     settings = {"method": method, "folds": folds, "repeats": repeats, "seed": seed, "level": level}
-    keywords = outcome.keywords(study) | adjustment.keywords(study) | settings
+    keywords: dict[str, Any] = {**outcome.keywords(study), **adjustment.keywords(study), **settings}
     keywords |= {"parts": part, "learner": learner, "workers": workers}
     if not as_path:
         single = pseudocount[0] if pseudocount else None

@@ -91,6 +91,14 @@ def test_log_contrast_says_which_coefficients_are_open():
     np.testing.assert_allclose(found.loc[list("acdef"), "estimate"], np.delete(BETA, 1), atol=0.07)
 
 
+def test_a_coefficient_that_rests_on_one_sample_has_no_p_value():
+    z, y, _ = study()
+    found = frame(z.assign(once=np.eye(len(z))[0]), y, "log_contrast")
+    assert found["estimate"].sum() == pytest.approx(0, abs=1e-10)
+    assert list(found["p_value"].isna()) == [False] * 6 + [True]
+    assert "Only 1 sample" in found["note"][6]
+
+
 def test_a_wide_table_needs_the_penalty():
     rng = np.random.default_rng(0)
     z = rng.lognormal(size=(80, 400))

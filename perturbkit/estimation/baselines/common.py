@@ -5,6 +5,7 @@ from scipy import sparse
 
 from perturbkit.errors import InputError
 from perturbkit.estimation import memory
+from perturbkit.estimation.coordinates import FEWEST_EACH_SIDE, FEWEST_GROUPS
 from perturbkit.estimation.estimates import Estimate
 from perturbkit.inference.influence import Score, Units
 from perturbkit.simplex import Array
@@ -54,6 +55,15 @@ def inferred(score: Score, units: Units, most_df: float = np.inf, note: str = ""
         "n_effective": 1 / (shares @ shares),
     }
     return Estimate(numbers, "ok", note, contributions.astype(np.float32))
+
+
+def shortage(rows: Array, units: Units, verb: str) -> str:
+    """Why these samples, which have or lack a part, are too few to test it, if they are."""
+    if len(rows) < FEWEST_EACH_SIDE:
+        return f"Only {len(rows)} sample(s) {verb} this part; {FEWEST_EACH_SIDE} are needed."
+    if (groups := units.among(rows).count) < FEWEST_GROUPS:
+        return f"Only {groups} group(s) {verb} this part; {FEWEST_GROUPS} are needed."
+    return ""
 
 
 def unanswered(n_samples: int, status: str, note: str) -> Estimate:

@@ -9,7 +9,7 @@ from perturbkit.estimation.baselines import common
 from perturbkit.estimation.baselines.zero_sum_lasso import Design, cross_validated, peak_bytes
 from perturbkit.estimation.estimates import Estimate, refusal
 from perturbkit.estimation.problem import Problem
-from perturbkit.inference.influence import Score
+from perturbkit.inference.influence import Score, Units
 from perturbkit.simplex import Array
 
 _FEWEST_LEFT = 5  # degrees of freedom for the residuals
@@ -61,13 +61,14 @@ def plain(problem: Problem, parts: Sequence[int], pseudocount: float) -> list[li
 
     place = dict(zip(used, range(len(used)), strict=True))
     wanted = [part for part in parts if part in place and identified[place[part]]]
-    found = {
-        part: [
-            refused or common.inferred(Score(float(weights @ y), weights, error), units, df)
+    columns, found = logs.tocsc(), {}
+    for part, weights in zip(wanted, whitening[[place[k] for k in wanted]] @ span, strict=True):
+        carriers = columns.indices[slice(*columns.indptr[place[part] : place[part] + 2])]
+        shortage = common.shortage(carriers, units, "have")
+        found[part] = [
+            refused or _coefficient(Score(float(weights @ y), weights, error), units, df, shortage)
             for y, error, refused in zip(centred, errors, refusals, strict=True)
         ]
-        for part, weights in zip(wanted, whitening[[place[k] for k in wanted]] @ span, strict=True)
-    }
     note = f"Other parts or the covariates vary in step with this one. {_INSTEAD}"
     tied, absent = for_all("not_identified", note), [_absent(n)] * len(problem.outcomes)
     return [found.get(part, tied if part in place else absent) for part in parts]
@@ -95,6 +96,13 @@ def penalised(problem: Problem, parts: Sequence[int], pseudocount: float) -> lis
         }
         by_outcome.append([found.get(part) or _absent(n) for part in parts])
     return [list(estimates) for estimates in zip(*by_outcome, strict=True)]
+
+
+def _coefficient(score: Score, units: Units, df: int, shortage: str) -> Estimate:
+    if not shortage:
+        return common.inferred(score, units, df)
+    numbers = {"n": units.n_samples, "estimate": score.value}
+    return Estimate(numbers, note=f"No standard error. {shortage}")
 
 
 def _absent(n_samples: int) -> Estimate:

@@ -7,12 +7,10 @@ import numpy as np
 
 from perturbkit.errors import NotEstimableError
 from perturbkit.estimation.baselines import common
-from perturbkit.estimation.coordinates import FEWEST_EACH_SIDE, FEWEST_GROUPS
+from perturbkit.estimation.coordinates import FEWEST_EACH_SIDE
 from perturbkit.estimation.estimates import Estimate
 from perturbkit.estimation.problem import Problem
 from perturbkit.estimation.scores import partially_linear
-from perturbkit.inference.influence import Units
-from perturbkit.simplex import Array
 
 
 def marginal(problem: Problem, parts: Sequence[int], presence: bool) -> list[list[Estimate]]:
@@ -29,11 +27,12 @@ def marginal(problem: Problem, parts: Sequence[int], presence: bool) -> list[lis
     def estimates(part: int) -> list[Estimate]:
         own = slice(*columns.indptr[part : part + 2])
         carriers = columns.indices[own]
-        _need(carriers, units, "have")
+        if shortage := common.shortage(carriers, units, "have"):
+            raise NotEstimableError("too_rare", f"{shortage} Try a coarser rank.")
         ell = np.zeros(n)
         ell[carriers] = 1 if presence else columns.data[own]
-        if presence:
-            _need(np.flatnonzero(ell == 0), units, "lack")
+        if presence and (shortage := common.shortage(np.flatnonzero(ell == 0), units, "lack")):
+            raise NotEstimableError("no_overlap", f"{shortage} Try marginal_abundance.")
         residual = common.adjusted(ell, basis)
         if df < 1 or residual @ residual <= 1e-16 * (ell @ ell):
             note = "This part does not vary, or the covariates determine it."
@@ -51,15 +50,3 @@ def marginal(problem: Problem, parts: Sequence[int], presence: bool) -> list[lis
         except NotEstimableError as error:
             answers.append([common.unanswered(n, error.status, error.note)] * len(left))
     return answers
-
-
-def _need(rows: Array, units: Units, verb: str) -> None:
-    if len(rows) < FEWEST_EACH_SIDE:
-        shortage = f"Only {len(rows)} samples {verb} this part; {FEWEST_EACH_SIDE} are needed."
-    elif (groups := units.among(rows).count) < FEWEST_GROUPS:
-        shortage = f"Only {groups} group(s) {verb} this part; {FEWEST_GROUPS} are needed."
-    else:
-        return
-    if verb == "lack":
-        raise NotEstimableError("no_overlap", f"{shortage} Try marginal_abundance.")
-    raise NotEstimableError("too_rare", f"{shortage} Try a coarser rank.")
