@@ -23,7 +23,7 @@ _HOMES = {
     "pseudocount_path screen simulate_study stability",
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
-_SUBMODULES = ("learn", "report", "simplex", "testing")
+_SUBMODULES = ("learn", "registry", "report", "simplex", "testing")
 
 __all__ = ["InputError", "LawError"]
 __all__ += _HOME_OF

@@ -89,7 +89,10 @@ class Coordinates:
         _need(rows, units, FEWEST_MOVING, "too_rare", "would be changed", held + _COARSER)
         ell = self.ell[rows]
         tied = np.abs(ell - np.median(ell)) <= 1e-12 * np.abs(ell).max()
-        _need(rows[~tied], units, FEWEST_EACH_SIDE, "too_rare", "differ in position", _COARSER)
+        # Against samples that lack the part, this is a comparison of two sides. Otherwise it is a
+        # slope, and a rarefied table leaves few counts above one to draw it through.
+        fewest = FEWEST_EACH_SIDE if self.at_start[rows[tied]].any() else 2
+        _need(rows[~tied], units, fewest, "too_rare", "differ in position", _COARSER)
         if not nonparametric:
             return
         at_start, most_tied = self.at_start[rows].sum(), np.unique(ell, return_counts=True)[1].max()
@@ -109,10 +112,12 @@ def _need(rows: Array, units: Units, fewest: int, status: str, which: str, advic
         raise NotEstimableError(
             status, f"Only {len(rows)} samples {which}; {fewest} are needed. {advice}"
         )
-    if units.groups is not None and (groups := units.among(rows).count) < FEWEST_GROUPS:
+    if units.groups is not None and (groups := units.among(rows).count) < min(
+        fewest, FEWEST_GROUPS
+    ):
         raise NotEstimableError(
             status,
-            f"The samples that {which} come from only {groups} group(s); {FEWEST_GROUPS} are needed. {advice}",
+            f"The samples that {which} come from only {groups} group(s); {min(fewest, FEWEST_GROUPS)} are needed. {advice}",
         )
 
 

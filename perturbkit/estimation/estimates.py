@@ -124,6 +124,8 @@ def _cautions(numbers: dict[str, float]) -> str:
         notes.append(
             f"{numbers['n_undefined']} sample(s) have no path and were left out of the fit."
         )
+    if numbers["n_effective"] < 3:
+        notes.append("The estimate rests on very few samples or groups.")
     if numbers["unmatched"] > 0.02:
         notes.append(
             f"Poor overlap: for {numbers['unmatched']:.0%} of the samples that move, the outcome "

@@ -106,10 +106,16 @@ class Curve:
         # Bounded, so that one odd sample does not get a slope of its own.
         self.modifiers = 3 * np.tanh(modifiers / (3 * modifiers.std(axis=1, keepdims=True) + 1e-30))
         self.n_shapes = int(np.clip(units.count // 60, 1, 7))
+        self.ell, self.knots = (
+            ell,
+            np.linspace(-1.3, 1.3, int(np.clip(units.count // 100, 0, 4)))[:, None],
+        )
         terms = self.terms(0.0)
         self.n_terms = len(terms)
         means = [(centre - centre.mean()) ** 2, self.scale] if self.n_shapes > 1 else []
-        self.fit = controls.extended(np.vstack([self.modifiers, *means, terms]))
+        self.fit = controls.extended(
+            np.vstack([self.modifiers, *means, self._bends(centre), terms])
+        )
 
     def terms(self, shift: Array | float) -> Array:
         residual = self.residual + shift
@@ -124,8 +130,16 @@ class Curve:
             lambda: residual**2,
         ]
         return np.vstack(
-            [*(shape() for shape in shapes[: self.n_shapes]), residual * self.modifiers]
+            [
+                *(shape() for shape in shapes[: self.n_shapes]),
+                residual * self.modifiers,
+                self._bends(self.ell + shift),
+            ]
         )
+
+    def _bends(self, ell: Array) -> Array:
+        """Curvature in ℓ itself. The same bends at the centre absorb what they owe to W."""
+        return np.tanh((ell - self.ell.mean()) / self.ell.std() - self.knots)
 
     def derivative(self, fitted_slope: Array | float = 0.0) -> Score:
         """The mean derivative. `fitted_slope` is that of whatever was already taken out of y."""

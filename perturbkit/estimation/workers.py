@@ -8,10 +8,12 @@ import contextlib
 import contextvars
 import functools
 import itertools
+import os
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any
 
 import joblib
@@ -25,26 +27,34 @@ _WORTH_PROCESSES = 1.5
 _cores = contextvars.ContextVar("cores", default=1)
 
 
-class _OneBlasThread(contextlib.ContextDecorator):
-    """The BLAS limit is global to the process: the first one in sets it, the last one out lifts it."""
+class _ProcessWideLimit:
+    """Holds BLAS to one thread from the first user's entry to the last one's exit.
+
+    OpenBLAS has one setting for the whole process, and threadpoolctl lets only the thread that
+    changed it change it back. So a thread of its own does both.
+    """
 
     def __init__(self) -> None:
-        self._lock, self._users = threading.Lock(), 0
+        self._lock, self._users, self._held = threading.Lock(), 0, contextlib.ExitStack()
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._limit = _thread_pools().limit(limits=1, user_api="blas")
+                self._keeper = ThreadPoolExecutor(1)
+                self._keeper.submit(
+                    lambda: self._held.enter_context(_thread_pools().limit(limits=1))
+                ).result()
             self._users += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._users -= 1
             if not self._users:
-                self._limit.restore_original_limits()
+                self._keeper.submit(self._held.close)
+                self._keeper.shutdown()
 
 
-_one_blas_thread = _OneBlasThread()
+_process_wide_limit = _ProcessWideLimit()
 
 
 @functools.cache
@@ -61,8 +71,8 @@ def using(workers: int | None) -> Iterator[None]:
         )
     token = _cores.set(min(workers or sys.maxsize, joblib.cpu_count()))
     try:
-        # The OpenMP limit, unlike that of BLAS, belongs to the calling thread.
-        with _one_blas_thread, _thread_pools().select(user_api="openmp").limit(limits=1):
+        # OpenMP, and some builds of BLAS, have a limit for each calling thread instead.
+        with _process_wide_limit, _thread_pools().limit(limits=1):
             yield
     finally:
         _cores.reset(token)
@@ -100,10 +110,24 @@ def completed(
         start = time.perf_counter()
         yield from _in_threads(list(itertools.islice(calls, cores())))
         if (time.perf_counter() - start) * (len(tasks) / cores() - 1) > _WORTH_PROCESSES:
-            yield from joblib.Parallel(cores(), return_as="generator_unordered", batch_size=1)(
-                calls
-            )
+            yield from joblib.Parallel(
+                cores(),
+                return_as="generator_unordered",
+                batch_size=1,
+                initializer=_exit_with_parent,
+            )(calls)
     yield from _in_threads(list(calls))
+
+
+def _exit_with_parent() -> None:
+    """A worker process would otherwise outlive a parent that is killed outright."""
+
+    def watch(parent: int) -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, args=[os.getppid()], daemon=True).start()
 
 
 def map_fits(
@@ -115,8 +139,6 @@ def map_fits(
 
 
 def _in_threads(calls: list[tuple[Callable[..., Any], tuple[Any, ...], Any]]) -> Iterator[Any]:
-    from concurrent.futures import ThreadPoolExecutor, as_completed
-
     pool = ThreadPoolExecutor(cores())
     try:
         for future in as_completed([pool.submit(call, *arguments) for call, arguments, _ in calls]):
@@ -153,7 +175,7 @@ def _on_cluster(
     client: Any, function: Callable[[Any, Any], Any], shared: Any, tasks: Sequence[Any]
 ) -> Iterator[tuple[int, Any]]:
     import dask
-    from distributed import as_completed
+    import distributed
 
     # A task, not scattered data: the scheduler can then make it again if its workers die, and a
     # worker that joins late fetches it from another, once.
@@ -162,7 +184,7 @@ def _on_cluster(
         client.submit(_alone, function, data, *task, pure=False) for task in enumerate(tasks)
     ]
     try:
-        for future in as_completed(futures, loop=client.loop):
+        for future in distributed.as_completed(futures, loop=client.loop):
             yield future.result()
     finally:
         client.cancel([data, *futures])

@@ -78,7 +78,10 @@ class Score:
         So undo the leverage, and moderate the variance toward that of the pooled errors.
         """
         share = self.shares(units)
-        df = min(1 / float(share @ share), units.count - 1)
+        squares = self.errors**2
+        # Heavy-tailed errors make the sandwich noisier than normal ones, whose kurtosis is 3.
+        kurtosis = len(squares) * float(squares @ squares) / max(squares.sum() ** 2, 1e-300)
+        df = min(2 / (float(share @ share) * (max(kurtosis, 3) - 1)), units.count - 1)
         errors = self.errors / units.spread(1 - np.minimum(share, 0.9))
         noise = self.weights * errors
         sandwich = units.variance(noise)

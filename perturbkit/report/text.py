@@ -89,11 +89,21 @@ def top_rows(frame: pd.DataFrame, level: float, most: int = 10) -> tuple[pd.Data
             .sort_values(["p_value", "size"], kind="stable")
             .head(most)
         )
-    labels = {"effect": rows["effect"], "part": rows["name"]}
+    # Several sequence variants often share one short name.
+    shared = rows["name"].map(frame.groupby("name")["part"].nunique()) > 1
+    ids = rows["part"].map(
+        lambda part: (
+            f" [{part}]" if len(str(part)) <= 24 else f" [{str(part)[:8]}…{str(part)[-8:]}]"
+        )
+    )
+    labels = {
+        "effect": rows["effect"],
+        "part": rows["name"].mask(shared, rows["name"] + ids.astype(object)),
+    }
     labels |= {
         key: rows[key]
         for key in ("outcome", "subgroup")
-        if key in frame and frame[key].nunique() > 1
+        if key in frame and frame[key].nunique() > (key == "outcome")
     }
 
     def span(low: str, high: str) -> list[str]:

@@ -19,7 +19,8 @@ from perturbkit.simplex import closure
 def corrected_error(weights, errors):
     """The small-sample correction as docs/methods.md states it."""
     share = weights**2 / (weights**2).sum()
-    errors, df = errors / (1 - share), 1 / (share**2).sum()
+    kurtosis = max((errors**4).mean() / (errors**2).mean() ** 2, 3)
+    errors, df = errors / (1 - share), 2 / (share**2).sum() / (kurtosis - 1)
     sandwich, pooled = (weights**2 * errors**2).sum(), (errors**2).mean() * (weights**2).sum()
     return np.sqrt((df * sandwich + 10 * pooled) / (df + 10))
 
@@ -116,7 +117,8 @@ def slow_screen_row(fits, counts, y, part, effect):
     gap = (safe[0] - eased[0]) / np.linalg.norm((safe[1] - eased[1]) * safe[2])
     trust = 1 / (1 + (gap / regression.DISAGREEMENT) ** 4)
     value, weights, errors = (trust * b + (1 - trust) * a for a, b in zip(safe, eased, strict=True))
-    return value, corrected_error(weights, errors)
+    used = residual(x, ell, np.zeros(x.shape[1]))[1]
+    return value, corrected_error(weights, errors) * np.sqrt(1 + used / len(y))
 
 
 def test_the_fast_screen_matches_the_slow_one(study):

@@ -19,16 +19,23 @@ from perturbkit.simplex import Array
 #: The ridge penalty on the controls, relative to their own sums of squares.
 SHRINKAGE = 0.4
 #: The disagreement, in standard errors, at which the unpenalised fit takes half of the weight.
-DISAGREEMENT = 2.5
+DISAGREEMENT = 3.0
 
 
 class PartRegression:
     """`base` holds the covariates, which are never penalised, and then the controls."""
 
     def __init__(
-        self, ell: Array, binary: bool, base: LeastSquares, n_covariates: int, units: Units
+        self,
+        ell: Array,
+        binary: bool,
+        base: LeastSquares,
+        n_covariates: int,
+        units: Units,
+        n_samples: int,
     ) -> None:
         self.ell, self.binary, self.base, self.units = ell, binary, base, units
+        self.n_samples = n_samples
         self.n_covariates, self.controls = n_covariates, slice(n_covariates, len(base.mean))
 
     def fit(self, y: Array, predictions: Array, nonparametric: bool) -> Fit:
@@ -97,7 +104,9 @@ class PartRegression:
             errors = plain.restored(
                 plain.residuals((y - value * ell)[None])[0], weights, self.units
             )
-        return Score(float(value), weights, errors)
+        # The weights sum to zero against the controls, so a fold's weights mirror the other folds',
+        # whose noise its predictions carry. That adds about one part in n for each control.
+        return Score(float(value), weights, errors * np.sqrt(1 + full.used / self.n_samples))
 
     @functools.cached_property
     def _scale(self) -> Array:

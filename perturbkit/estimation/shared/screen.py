@@ -110,7 +110,12 @@ class SharedFits:
                 self.controls.within(job.removal, rows, job.residual, max(2, most // 2))
             )
         regression = PartRegression(
-            job.coordinates.ell[rows], binary, base, len(self.covariates), problem.units.among(rows)
+            job.coordinates.ell[rows],
+            binary,
+            base,
+            len(self.covariates),
+            problem.units.among(rows),
+            problem.n_samples,
         )
 
         def fit(outcome: int, repeat: int) -> Fit:
