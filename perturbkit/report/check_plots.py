@@ -129,41 +129,38 @@ def plot_reliability(evaluation: Any, label: Any = None, *, ax: Axes | None = No
     return ax
 
 
-def plot_truth(
-    result: ResultLike, truth: pd.DataFrame, *, nulls: int = 5, ax: Axes | None = None
-) -> Axes:
+def plot_truth(result: ResultLike, truth: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Estimates beside the known effects of a simulation, in columns `effect`, `part`, `truth`.
 
-    It shows every real effect, and those `nulls` of the true zeros that look most like one.
+    Each real effect has a line of its own. The true zeros of one effect share a line.
     """
     known = select(result.to_frame(), {}).merge(truth, on=["effect", "part"])
-    zeros = top_rows(known[known["truth"] == 0], len(known) + 1)
-    real = known[known["truth"] != 0]
-    rows = pd.concat([real, zeros.head(nulls)], ignore_index=True)
-    ax = style.axes(ax, (7.5, 1.5 + 0.27 * max(len(rows), 2)))
-    if rows.empty:
+    real = known[known["truth"] != 0].reset_index(drop=True)
+    zeros = known[(known["truth"] == 0) & (known["status"] == "ok")]
+    names = row_names(real, "effect")
+    ax = style.axes(ax, (7.5, 1.5 + 0.3 * (len(real) + 2)))
+    if not len(real) + len(zeros):
         return style.nothing(ax)
-    level, found = percent(result.description.settings["level"]), rows["q_value"] <= FOUND
-    names = [f"estimate and {level} interval, q ≤ {FOUND}", f"q > {FOUND}"]
-    entries = [
-        (style.intervals(ax, own, own.index, k), names[k])
-        for k, own in enumerate([rows[found], rows[~found]])
-        if len(own)
-    ]
-    marks = ax.plot(rows["truth"], rows.index, "k|", markersize=13, markeredgewidth=2)[0]
+    level = percent(result.description.settings["level"])
+    entries = [(style.intervals(ax, real, real.index, 0), f"estimate, with {level} interval")]
+    for effect, rows in zeros.groupby("effect", sort=False):
+        heights = len(names) + 0.6 * (np.arange(len(rows)) * 0.618 % 1 - 0.5)
+        ax.scatter(rows["estimate"], heights, 9, color=style.COLOURS[0], alpha=0.5, linewidths=0)
+        found = (rows["q_value"] <= FOUND).sum()
+        names.append(f"{len(rows):,} true zeros · {effect}\n({found:,} with q ≤ {FOUND})")
+    truths = np.r_[real["truth"], np.zeros(len(names) - len(real))]
+    look = {"color": style.COLOURS[1], "markersize": 14, "markeredgewidth": 2}
+    entries.append((ax.plot(truths, range(len(names)), "|", **look)[0], "truth"))
     style.zero_lines(ax, "x")
-    style.label_rows(ax, row_names(rows, "effect"))
-    if shown := len(rows) - len(real):
-        ax.axhspan(len(real) - 0.5, len(rows), color="#f3f3f3", linewidth=0, zorder=-1)
-    below = f"\nShaded: the {shown} strongest of {len(zeros):,} effects that are truly zero"
-    style.label_axes(ax, style.measure(result.description, rows) + below * bool(shown))
-    style.legend(ax, [(marks, "truth"), *entries])
+    style.label_rows(ax, names)
+    style.label_axes(ax, style.measure(result.description, known))
+    style.legend(ax, entries)
     return ax
 
 
 def save_truth(result: ResultLike, truth: pd.DataFrame, path: str | PathLike[str]) -> None:
     """Write `plot_truth` to an image file. It opens no window, so it needs no screen."""
-    figure = Figure((7.5, 4), dpi=150, layout="constrained")
+    figure = Figure((7.5, 3.6), dpi=150, layout="constrained")
     plot_truth(result, truth, ax=figure.add_subplot()).spines[["top", "right"]].set_visible(False)
     with atomic(path) as temporary:
         figure.savefig(temporary)

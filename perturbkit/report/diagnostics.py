@@ -20,7 +20,7 @@ WORDS: list[dict[str, Any]] = [
     },
     {
         "ell": "L is 1 for a sample that is already in the changed state, such as lacking the "
-        "part, and 0 for one that would change.",
+        "part, and 0 for one that would change. The dots are spread sideways.",
         "sets": ["would change", "already changed"],
         "axis": "Predicted chance that L = 1",
         "reading": "Samples can be compared only where both kinds occur.",
@@ -67,7 +67,7 @@ def packed(row: Any, most_points: int) -> dict[str, Any]:
         "low": rounded(low, 6),
         "unit": rounded(span / _LEVELS),
         "means": rounded(means, 6),
-        "slopes": rounded([slope(ell, y), row.estimate.numbers["estimate_among_moving"]]),
+        "slopes": rounded([slope(ell, y), row.estimate.numbers["estimate_among_moving"]], 8),
         "range": rounded(edges[[0, -1]]),
         "overlap": [np.rint(10 * share).astype(int).tolist() for share in shares],
     }

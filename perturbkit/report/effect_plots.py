@@ -47,10 +47,10 @@ def plot_naive(
     """The outcome against L, with the least-squares line that ignores everything else."""
     row, values = _one(result, selector, labels)
     ax, slope = style.axes(ax), diagnostics.slope(*values[["l", "y"]].to_numpy().T)
-    _scatter(ax, values["l"], values["y"], slope)
+    _scatter(ax, values["l"], values["y"], slope, spread=0.3 * diagnostics.is_jump(row))
     across = "L, the position along the path"
     if diagnostics.is_jump(row):
-        across = "L"
+        across = "L (dots are spread sideways)"
         ax.set_xticks([0, 1], [f"{k}: {s}" for k, s in enumerate(diagnostics.WORDS[1]["sets"])])
         ax.set_xlim(-0.35, 1.35)
     outcome = style.shortened(row.labels["outcome"], 30)
@@ -121,10 +121,11 @@ def _title(row: Any) -> str:
     return " · ".join(style.shortened(name, 44) for name in names if name)
 
 
-def _scatter(ax: Axes, x: pd.Series, y: pd.Series, slope: float) -> None:
+def _scatter(ax: Axes, x: pd.Series, y: pd.Series, slope: float, spread: float = 0) -> None:
+    shown = x + spread * (np.arange(len(x)) * 0.618 % 1 - 0.5)
     opacity = float(np.clip(12 / np.sqrt(len(x)), 0.15, 0.7))
     ax.scatter(
-        x, y, 12, color=style.COLOURS[0], alpha=opacity, linewidths=0, rasterized=len(x) > 5000
+        shown, y, 12, color=style.COLOURS[0], alpha=opacity, linewidths=0, rasterized=len(x) > 5000
     )
     ends = np.array([x.min(), x.max()])
     ax.plot(ends, y.mean() + slope * (ends - x.mean()), color=style.COLOURS[1], linewidth=2)

@@ -113,11 +113,11 @@ def headline(frame: pd.DataFrame) -> str:
             else (f"none of the {tested:,} effects tested stands")
         )
         return (
-            f"Nothing was found: {among} out from chance (q ≤ {FOUND}). That does not show that "
-            "there is no effect; the intervals say how large one could be."
+            f"Nothing was found: {among} out from chance at the {percent(FOUND)} level. That does "
+            "not show that there is no effect; the intervals say how large one could be."
         )
     if tested == 1:
-        return f"The effect tested stands out from chance (q ≤ {FOUND})."
+        return f"The effect tested stands out from chance at the {percent(FOUND)} level."
     return (
         f"{found:,} of the {tested:,} effects tested stand{'s' * int(found == 1)} out from chance, "
         f"at a false discovery rate of {percent(FOUND)}."

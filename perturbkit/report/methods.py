@@ -51,6 +51,11 @@ def paragraph(description: Any, frame: pd.DataFrame, steps: Mapping[str, str], v
     depth = ["the logarithm of each sample's total count"] * d.depth_adjusted
     if adjusted := [*d.covariates, *depth]:
         sentences.append(f"We adjusted for {joined(adjusted)}.")
+    if "dose" in frame:
+        sentences.append(
+            f"The change in the mean outcome was estimated at {frame['dose'].nunique()} doses. "
+            "A multiplier bootstrap gave a band that covers the mean at all of them at once."
+        )
     if "subgroup" in frame:
         sentences.append("Each subgroup was fitted separately.")
     return " ".join(sentences + _inference(d, frame))
@@ -95,6 +100,12 @@ def _estimation(description: Any) -> list[str]:
         sentences.append(
             f"{which}, the regressions of both the outcome and L on W were cross-fitted, "
             f"using {learner}."
+        )
+        sentences += [note for note in description.notes if note.startswith("The classifier")]
+    if settings["estimator"] == "partially_linear":
+        sentences.append(
+            "Where an effect differs between samples, this estimator gives its average weighted "
+            "by the variance of L given W."
         )
     if settings["repeats"] > 1:
         sentences.append(

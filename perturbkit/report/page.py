@@ -25,7 +25,7 @@ _LISTED, _LISTED_IF_NONE, _MOST_IDS = 10, 3, 200
 _MOST_DETAILED, _MOST_POINTS, _POINTS_IN_ALL = 1500, 1500, 300_000
 _STATISTICS = (
     "change low high estimate std_error p_value q_value p_adjusted band_low band_high "
-    "r2_outcome r2_l robustness_value"
+    "r2_outcome r2_l robustness_value n_moving dose"
 )
 
 
@@ -110,10 +110,7 @@ def _data(result: ResultLike, frame: pd.DataFrame, ranked: pd.DataFrame) -> dict
     keys += [key for key in ("subgroup",) if key in frame]
     codes, strings = pd.factorize(words[keys].fillna("").astype(str).to_numpy().ravel())
     numbers = {
-        key: diagnostics.rounded(frame[key], 4) for key in _STATISTICS.split() if key in frame
-    }
-    numbers |= {
-        key: diagnostics.rounded(frame[key], 9) for key in ("n_moving", "dose") if key in frame
+        key: diagnostics.rounded(frame[key], 8) for key in _STATISTICS.split() if key in frame
     }
     detailed = ranked.head(_MOST_DETAILED)
     points = min(_MOST_POINTS, _POINTS_IN_ALL // max(1, len(detailed)))
@@ -122,7 +119,7 @@ def _data(result: ResultLike, frame: pd.DataFrame, ranked: pd.DataFrame) -> dict
         details[row.Index] = {"sentence": findings.sentence(row, result.description)}
         source = result.rows[row.Index]
         if source.estimate.details is not None and row.step is not None and "dose" not in frame:
-            details[row.Index] |= diagnostics.packed(source, points)
+            details[row.Index] |= diagnostics.packed(source, points) | {"step": row.step.size}
     order = np.r_[ranked.index, frame.index.difference(ranked.index)]
     return {
         "strings": strings.tolist(),

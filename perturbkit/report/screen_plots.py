@@ -56,7 +56,7 @@ def plot_volcano(
         for k, name, own in _by_effect(frame, rows)
     ]
     style.zero_lines(ax, "x")
-    ax.set_ylim(0, 1.08 * max(rows["height"].max(), 1))
+    ax.set_ylim(np.multiply([-0.02, 1.08], max(rows["height"].max(), 1)))
     style.label_axes(ax, style.measure(result.description, rows), f"−log₁₀ p (filled: q ≤ {FOUND})")
     style.legend(ax, entries)
     best = rows[rows["found"] | (len(rows) <= named)].head(named)
@@ -94,7 +94,7 @@ def plot_pairs(
     for k, name in enumerate(["neither", style.shortened(x, 20), style.shortened(y, 20), "both"]):
         if len(own := both[kind == k]):
             look = style.series(k - 1) if k else {"color": style.GREY, "marker": ".", "alpha": 0.5}
-            lead = "" if entries else f"q ≤ {FOUND}: "
+            lead = "" if entries else f"q ≤ {FOUND} for "
             entries.append(
                 (ax.scatter(own["estimate"], own["estimate_y"], 24, **look), lead + name)
             )
@@ -124,7 +124,9 @@ def draw_qq(frame: pd.DataFrame, ax: Axes | None, notes: dict[str, str] | None =
         expected = _height(ranks / (count + 1))
         # The k-th smallest of n uniform values follows a beta distribution.
         low, high = (_height(betaincinv(ranks, count + 1 - ranks, q)) for q in (0.975, 0.025))
-        band = ax.fill_between(expected, low, high, color="#e4e4e4", linewidth=0, zorder=0)
+        band = ax.fill_between(
+            expected, low, high, color="black", alpha=0.07, linewidth=0, zorder=0
+        )
         points = ax.scatter(expected, _height(np.sort(own["p_value"])), 12, **style.series(k))
         entries.append((points, name + (notes or {}).get(own["effect"].iloc[0], "")))
     ax.axline((0, 0), slope=1, color=style.GREY, linewidth=0.8)

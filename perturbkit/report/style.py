@@ -35,9 +35,10 @@ def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.6), **keywords: An
 
 
 def shortened(text: object, most: int = 40) -> str:
-    """Cut out the middle, since a lineage has its most telling name at the end."""
+    """Cut out the middle. A lineage tells most at its end, and any other name at its start."""
     text = " ".join(str(text).split())
-    return text if len(text) <= most else f"{text[: most // 3]}…{text[most // 3 + 1 - most :]}"
+    head = most // 5 if ";" in text or "|" in text else 3 * most // 4
+    return text if len(text) <= most else f"{text[:head]}…{text[head + 1 - most :]}"
 
 
 def as_typed(texts: Iterable[Text]) -> None:
@@ -129,7 +130,7 @@ def name_points(ax: Axes, x: Any, y: Any, names: Iterable[str]) -> None:
     points = ax.transData.transform(np.c_[x, y])
     for point, name in zip(zip(x, y, strict=True), names, strict=True):
         note = ax.annotate(
-            shortened(name, 28), point, (0, 0), textcoords="offset points", fontsize="x-small",
+            shortened(name, 32), point, (0, 0), textcoords="offset points", fontsize="x-small",
             va="center", in_layout=False,
             path_effects=[patheffects.withStroke(linewidth=2, foreground="white")],
         )  # fmt: skip

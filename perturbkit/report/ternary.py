@@ -138,7 +138,10 @@ def _bound(effect: Perturbation, labels: list[Any], names: list[str]) -> Perturb
         return effect
     if any(value is not None for value in effect.named_parts().values()):
         return effect
-    return effect.aimed_at([0])
+    first = effect.aimed_at([0])
+    # An effect that works within a set needs two parts to move anything.
+    alone = effect.screened in effect.part_fields or first.moving(_lattice(3)).any()
+    return first if alone else effect.aimed_at([0, 1])
 
 
 def _triangle(ax: Any, names: Sequence[str]) -> Any:
@@ -197,8 +200,8 @@ def _draw_motion(ax: Any, effect: DirectionalPerturbation) -> list[tuple[Any, st
     times = np.geomspace(0.02, 20, 60) / np.median(speed)
     paths = np.array([starts, *(effect.psi(starts, float(time)) for time in times)])
     paths[~(paths >= -1e-9).all(axis=2)] = np.nan
-    look = {"color": style.COLOURS[1], "marker": "o", "markevery": [0], "ms": 4, "linewidth": 1.2}
-    lines = [ax.plot(*path.T, **look)[0] for path in paths.swapaxes(0, 1)]
+    look = {"color": style.COLOURS[1], "marker": "o", "markevery": [0], "ms": 4, "zorder": 4}
+    lines = [ax.plot(*path.T, linewidth=1, **look)[0] for path in paths.swapaxes(0, 1)]
     return [(line, "paths, from the dots") for line in lines[:1]]
 
 

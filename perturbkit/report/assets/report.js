@@ -146,7 +146,8 @@ function drawDiagnostics(row, detail) {
   const outcome = short(row.outcome, 20);
   [["naive", "L", outcome], ["adjusted", "Residual of L", `Residual of ${outcome}`]].forEach(([id, x, y], panel) => {
     const across = 2 * panel, up = across + 1, slope = detail.slopes[panel];
-    const points = Array.from({ length: count }, (_, k) => ({ x: value(across, k), y: value(up, k) }));
+    const jitter = (k) => (detail.jump && !panel ? ((k * 0.618) % 1 - 0.5) * 0.3 : 0);
+    const points = Array.from({ length: count }, (_, k) => ({ x: value(across, k) + jitter(k), y: value(up, k) }));
     const ends = [0, 255].map((level) => detail.low[across] + level * detail.unit[across]);
     const line = ends.map((x) => ({ x, y: detail.means[up] + slope * (x - detail.means[across]) }));
     chart(id, [
@@ -160,6 +161,7 @@ function drawDiagnostics(row, detail) {
     borderColor: COLOURS[k], borderWidth: 2, borderDash: k ? [4, 2] : [],
     data: [...bins, bins.at(-1)].map((tenths, b) => ({ x: low + (b * (high - low)) / bins.length, y: tenths / 10 })),
   })), words.axis, "% of samples", { events: [] });
+  byId("step").textContent = number(detail.step);
   byId("about-l").textContent = words.ell;
   byId("about-overlap").textContent = words.reading;
   byId("thinned").textContent = count === detail.n ? "" : `The dots are ${number(count)} of the ${number(detail.n)} samples, `
@@ -181,7 +183,8 @@ function select(row, jump) {
   if (!(byId("detail-plots").hidden = !detail.points)) drawDiagnostics(row, detail);
   byId("detail-numbers").replaceChildren();
   for (const [term, value] of [
-    ["The estimate in the results file, which is not scaled to one step", number(row.estimate)],
+    [detail.points && !detail.jump ? "Estimate in the results file: the slope times the share of samples that change"
+      : "Estimate in the results file", number(row.estimate)],
     ["Its standard error", number(row.std_error)],
     ["Its interval when all rows must be covered at once", span(row.band_low, row.band_high)],
     ["Variance of the outcome that the rest explains", share(row.r2_outcome)],
