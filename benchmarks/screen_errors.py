@@ -78,8 +78,9 @@ def seeds():
         overlap = [len(a & b) / len(a | b) for a, b in itertools.combinations(lists, 2) if a | b]
         t = pd.concat([frame["estimate"] / frame["std_error"] for frame in frames], axis=1)
         print(
-            f"{name}, repeats={repeats}: discoveries {[len(found) for found in lists]}, Jaccard overlap "
-            f"{np.mean(overlap or np.nan):.2f}, SD of t between seeds {np.sqrt(t.var(axis=1).mean()):.2f}",
+            f"{name}, repeats={repeats}: discoveries {[len(found) for found in lists]}, "
+            f"Jaccard overlap {np.mean(overlap or np.nan):.2f}, "
+            f"SD of t between seeds {np.sqrt(t.var(axis=1).mean()):.2f}",
             flush=True,
         )
 

@@ -92,10 +92,11 @@ class Calibration(CalibrationDisplay):
             frame["coverage"] < level - 0.01 - slack
         )
         if off.any():
-            return f"Do not trust {', '.join(frame['effect'][off])} on this table: too many false positives, or too little coverage."
+            names = ", ".join(frame["effect"][off])
+            return f"Do not trust {names} here: too many false positives, or too little coverage."
         if (frame["margin"] > 0.05).any():
-            return "Nothing is clearly wrong, but there were too few tests to say more. Use more draws."
-        return "False positives and coverage on this table are as they should be, within the simulation's error."
+            return "Nothing is clearly wrong, but the tests were too few to tell. Use more draws."
+        return "False positives and coverage are as they should be, within the simulation's error."
 
     def __repr__(self) -> str:
         return f"{self.to_frame().round(3).to_string(index=False)}\n{self.verdict()}"
@@ -115,7 +116,7 @@ def calibrate(
     Args:
         table: Counts, shares or percentages, with samples in rows.
         effects: As in `screen`.
-        draws: The number of simulated outcomes. Their noise is in turn normal, skewed and two-level.
+        draws: How many outcomes to simulate. Their noise is in turn normal, skewed and two-level.
         parts: As in `screen`.
         sets: As in `screen`.
         **options: Any of `Options`, except those about the outcome.
@@ -176,7 +177,7 @@ class _Trial:
     def _plant(
         self, jobs: list[Job], outcomes: Sequence[Array], chosen: pd.DataFrame
     ) -> pd.DataFrame:
-        """Add θL to a null outcome, for one job at a time: its effect is then θ for every sample."""
+        """Add θL to a null outcome, one job at a time: its effect is then θ for every sample."""
         together = 12 if engine.takes_fast_path(self.problem, jobs[0]) else 1
         frames = [chosen.iloc[:0].drop(columns="job").assign(truth=0.0)]
         with progress_bar("Planting", len(chosen), self.plan.options.progress) as advance:

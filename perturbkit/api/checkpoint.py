@@ -50,11 +50,13 @@ class Checkpoint:
                 else "has a format that this version does not know"
             )
             raise InputError(
-                f"The checkpoint in {self.folder} {cause}. Choose another folder, or delete it to start again."
+                f"The checkpoint in {self.folder} {cause}. "
+                "Choose another folder, or delete it to start again."
             )
 
     def save(self, key: str, answers: Answers) -> None:
-        arrays, rows = {}, []
+        arrays: dict[str, Any] = {}
+        rows = []
         for job, estimates in enumerate(answers):
             rows.append(
                 [{"numbers": e.numbers, "status": e.status, "note": e.note} for e in estimates]

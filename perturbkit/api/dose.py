@@ -8,7 +8,8 @@ import numpy as np
 
 from perturbkit.api import jobs as building
 from perturbkit.api.analysis import job_labels, set_up, split_keywords
-from perturbkit.api.result import Result, Row
+from perturbkit.api.result import Result
+from perturbkit.api.rows import Row
 from perturbkit.errors import InputError
 from perturbkit.estimation import memory, workers
 from perturbkit.estimation.dose import DoseResponse

@@ -20,7 +20,7 @@ _TOP = 10
 
 @attrs.frozen(eq=False, repr=False)
 class Stability(StabilityDisplay):
-    """The same analysis under several learners. `results` maps each learner's name to its result."""
+    """The same analysis under several learners. `results` maps their names to results."""
 
     results: Mapping[str, Result]
 

@@ -15,7 +15,7 @@ ESTIMATORS = ("partially_linear", "nonparametric")
 
 def _at_least(least: int) -> Any:
     def check(_: object, field: attrs.Attribute, value: object) -> None:
-        if not isinstance(value, numbers.Integral) or value < least:  # type: ignore[operator]
+        if not isinstance(value, numbers.Integral) or value < least:
             raise InputError(
                 f"`{field.name}` must be a whole number, at least {least}, not {value!r}."
             )

@@ -11,6 +11,7 @@ import pandas as pd
 
 from perturbkit.api.display import ResultDisplay
 from perturbkit.api.plan import Description, Plan
+from perturbkit.api.rows import Row, contributions_of, difference, p_all_equal
 from perturbkit.errors import InputError, unknown
 from perturbkit.estimation.estimates import Estimate
 from perturbkit.inference import intervals
@@ -44,18 +45,6 @@ _DIAGNOSTICS = [
 _COUNTS = ["n", "n_moving", "n_undefined"]
 
 
-@attrs.frozen(eq=False)
-class Row:
-    """One line of a result. `places` says where the estimate's samples are among all of them."""
-
-    labels: dict[str, Any]
-    estimate: Estimate
-    places: Array
-    effect: Perturbation | None = None
-    y: Array | None = None
-    folds: Array | None = None
-
-
 @attrs.frozen(eq=False, repr=False)
 class Result(ResultDisplay):
     """Estimates with their influence values, from which all further inference follows.
@@ -84,10 +73,8 @@ class Result(ResultDisplay):
         for problem, names, subgroup, by_job in zip(
             plan.problems, plan.outcome_names, plan.subgroups, answers, strict=True
         ):
-            places, within = (
-                plan.places(problem),
-                {} if subgroup is None else {"subgroup": subgroup},
-            )
+            places = plan.places(problem)
+            within = {} if subgroup is None else {"subgroup": subgroup}
             for own, estimates, effect in zip(
                 labels, by_job, effects or [None] * len(labels), strict=True
             ):
@@ -223,16 +210,14 @@ class Result(ResultDisplay):
         Given one other result of a single row, on the same samples: this one minus that one.
         """
         if isinstance(first, Result):
-            if not first.samples.equals(self.samples) or not np.array_equal(
-                first.units.groups, self.units.groups
-            ):  # type: ignore[arg-type]
+            if not first.samples.equals(self.samples) or not first.units.same_as(self.units):
                 raise InputError(
                     "Two results can be contrasted only on the same samples and groups."
                 )
             return attrs.evolve(
                 self, rows=[self.rows[self.find()], first.rows[first.find()]]
             ).contrast(0, 1)
-        row = self._difference(self.find(first), self.find(second))
+        row = difference(self.rows[self.find(first)], self.rows[self.find(second)], self.units)
         if row.estimate.status != "ok":
             raise InputError(row.estimate.note)
         return attrs.evolve(self, rows=[row], extra={})
@@ -242,24 +227,15 @@ class Result(ResultDisplay):
 
         `p_any_difference` tests, for each effect, that all the subgroups share one value.
         """
-        families: dict[tuple[Any, ...], list[int]] = {}
-        for k, row in enumerate(self.rows):
-            families.setdefault(
-                tuple(v for key, v in row.labels.items() if key != "subgroup"), []
-            ).append(k)
+        families: dict[tuple[Any, ...], list[Row]] = {}
+        for row in self.rows:
+            shared = tuple(value for key, value in row.labels.items() if key != "subgroup")
+            families.setdefault(shared, []).append(row)
         rows, overall = [], []
         for family in families.values():
-            pairs = [self._difference(b, a) for a, b in itertools.combinations(family, 2)]
-            known = [k for k in family if self.rows[k].estimate.status == "ok"]
-            p = np.nan
-            if len(known) > 1:
-                numbers = pd.DataFrame([self.rows[k].estimate.numbers for k in known])
-                totals = self.units.total(self._contributions(known)).astype(float)
-                p = intervals.equality_p_value(
-                    numbers["estimate"].to_numpy(), totals, _pooled_df(numbers)
-                )
+            pairs = [difference(b, a, self.units) for a, b in itertools.combinations(family, 2)]
             rows += pairs
-            overall += [p] * len(pairs)
+            overall += [p_all_equal(family, self.units)] * len(pairs)
         if not rows or "subgroup" not in rows[0].labels:
             raise InputError(
                 "This needs a result that was made with `subgroups` of two or more levels."
@@ -279,41 +255,4 @@ class Result(ResultDisplay):
         return summary(self)
 
     def _contributions(self, which: Sequence[int] | Array) -> Array:
-        values = np.zeros((len(which), len(self.samples)), np.float32)
-        for line, k in zip(values, which, strict=True):
-            if (own := self.rows[k].estimate.contributions) is not None:
-                line[self.rows[k].places] = own
-        return values
-
-    def _difference(self, first: int, second: int) -> Row:
-        a, b = self.rows[first], self.rows[second]
-        labels = {
-            key: value if value == b.labels.get(key, value) else f"{value} − {b.labels[key]}"
-            for key, value in a.labels.items()
-        }
-        everyone, counts = np.arange(len(self.samples)), {"n": len(np.union1d(a.places, b.places))}
-        for row in (a, b):
-            if row.estimate.contributions is None:
-                note = f"One of the two effects has no standard error. {row.estimate.note}"
-                return Row(labels, Estimate(counts, "not_estimated", note), everyone)
-        contributions = np.subtract(*self._contributions([first, second]))
-        error = np.sqrt(self.units.variance(contributions.astype(float)))
-        if error == 0:
-            return Row(
-                labels,
-                Estimate(counts, "not_estimated", "The two effects are one and the same."),
-                everyone,
-            )
-        numbers = pd.DataFrame([a.estimate.numbers, b.estimate.numbers])
-        found = {
-            "estimate": np.subtract(*numbers["estimate"]),
-            "std_error": error,
-            "df": min(_pooled_df(numbers), self.units.count - 1),
-        }
-        return Row(labels, Estimate(counts | found, contributions=contributions), everyone)
-
-
-def _pooled_df(numbers: pd.DataFrame) -> float:
-    """Welch and Satterthwaite's degrees of freedom."""
-    variances = numbers["std_error"].to_numpy() ** 2
-    return float(variances.sum() ** 2 / (variances**2 / numbers["df"].to_numpy()).sum())
+        return contributions_of([self.rows[k] for k in which], self.units)

@@ -53,7 +53,7 @@ def main() -> None:
         )  # for terminals that lack a name's letters
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda text, *_: say(f"Warning: {text}", "yellow", error=True)  # type: ignore[assignment]
+            warnings.showwarning = lambda text, *_: say(f"Warning: {text}", "yellow", error=True)
             app()
     except InputError as error:
         say(f"Error: {error}", "red", error=True)

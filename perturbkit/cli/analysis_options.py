@@ -132,7 +132,7 @@ class EffectOptions:
     ] = None
 
     def perturbations(self, *, aimed: bool) -> "list[Perturbation] | None":
-        """The effects. If `aimed`, each goes to the parts named; otherwise a screen fills them in."""
+        """The effects. If `aimed`, each goes to the parts named; else a screen fills them in."""
         from perturbkit import registry
 
         given = self._parameters()

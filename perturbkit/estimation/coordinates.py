@@ -73,15 +73,15 @@ class Coordinates:
         )
 
     def _check_interior(self, rows: Array) -> None:
-        """At the start of a path, L is a function of W: all that a learner leaves of it is error."""
+        """At the start of a path, L is a function of W: what a learner leaves of it is error."""
         stuck = self.ell[self.moving & self.at_start]
         interior = int((self.moving & ~self.at_start).sum())
         if len(stuck) and np.ptp(stuck) > 1e-9 and interior < max(30, 0.1 * len(rows)):
             raise NotEstimableError(
                 "not_identified",
-                f"Only {interior} of {len(self.ell)} samples are free of the zeros that put a sample "
-                "at the very start of its path, where the rest of the composition fixes its position. "
-                "Try a coarser rank, or a set of common parts.",
+                f"Only {interior} of {len(self.ell)} samples are free of the zeros that put a "
+                "sample at the very start of its path, where the rest of the composition fixes "
+                "its position. Try a coarser rank, or a set of common parts.",
             )
 
     def _check_variation(self, rows: Array, units: Units, nonparametric: bool) -> None:
@@ -117,7 +117,8 @@ def _need(rows: Array, units: Units, fewest: int, status: str, which: str, advic
     ):
         raise NotEstimableError(
             status,
-            f"The samples that {which} come from only {groups} group(s); {min(fewest, FEWEST_GROUPS)} are needed. {advice}",
+            f"The samples that {which} come from only {groups} group(s); "
+            f"{min(fewest, FEWEST_GROUPS)} are needed. {advice}",
         )
 
 

@@ -76,7 +76,10 @@ class DoseResponse:
             return Estimate(
                 counts(self.coordinates, n) | exact, contributions=np.zeros(n, np.float32)
             )
-        note = f"A step of {dose:g} takes {self._outside(dose):.0%} of the samples beyond what the data show. Try a smaller one."
+        note = (
+            f"A step of {dose:g} takes {self._outside(dose):.0%} of the samples beyond "
+            "what the data show. Try a smaller one."
+        )
         return Estimate(counts(self.coordinates, n), "unsupported", note)
 
     def _outside(self, shift: Array | float) -> float:
@@ -97,8 +100,9 @@ class DoseResponse:
         stopped = self._stopped(self._z, dose)
         if stopped.mean() > MOST_STOPPED:
             raise InputError(
-                f"A dose of {dose:g} leaves the domain: {stopped.sum()} of {len(stopped)} samples reach "
-                "the end of their path first. Leave `doses` out to get a range that the data support."
+                f"A dose of {dose:g} leaves the domain: {stopped.sum()} of {len(stopped)} "
+                "samples reach the end of their path first. Leave the doses out to get a range "
+                "that the data support."
             )
         shift = np.where(stopped, 0.0, dose)
         for halving in range(1, 14 * int(stopped.any())):

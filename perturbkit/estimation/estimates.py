@@ -1,6 +1,8 @@
 """What the engine returns for one effect and one outcome."""
 
+import functools
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import attrs
 import numpy as np
@@ -39,10 +41,10 @@ class Fit:
 def counts(coordinates: Coordinates | None, n_samples: int) -> dict[str, float]:
     if coordinates is None:
         return {"n": n_samples}
-    undefined = n_samples - np.count_nonzero(coordinates.defined)
+    undefined = n_samples - int(np.count_nonzero(coordinates.defined))
     return {
         "n": n_samples,
-        "n_moving": np.count_nonzero(coordinates.moving),
+        "n_moving": int(np.count_nonzero(coordinates.moving)),
         "n_undefined": undefined,
     }
 
@@ -65,7 +67,7 @@ def for_each_outcome(
     for outcome, y in enumerate(problem.outcomes[:, rows]):
         try:
             if np.ptp(y) == 0:
-                note = f"The outcome is the same in all {len(y)} samples that this effect is fitted on."
+                note = f"The outcome is the same in all {len(y)} samples that would be fitted."
                 raise NotEstimableError("constant_outcome", note)
             fits = [fit(outcome, repeat) for repeat in range(len(problem.folds))]
             estimates.append(summarise(problem, coordinates, rows, y, fits))
@@ -77,7 +79,7 @@ def for_each_outcome(
 def summarise(
     problem: Problem, coordinates: Coordinates, rows: Array, y: Array, fits: Sequence[Fit]
 ) -> Estimate:
-    """Average over the splits, with their spread added to the error, and scale up to all samples."""
+    """Average over the splits, add their spread to the error, and scale up to all samples."""
     units, n = problem.units.among(rows), problem.n_samples
     values = np.array([fit.score.value for fit in fits])
     pieces, dfs = zip(*(fit.score.contributions(units) for fit in fits), strict=True)
@@ -87,10 +89,10 @@ def summarise(
     )
     if not (np.isfinite(value) and 0 < variance < np.inf):
         raise FloatingPointError("the estimate or its error is not a finite, positive number")
-    among = sum(pieces)
+    among = functools.reduce(np.add, pieces)
     among *= np.sqrt(variance / units.variance(among))
 
-    # Samples at speed zero add nothing to a directional effect; a binary one is defined on the movers.
+    # Samples at speed zero add nothing to a derivative; a jump's effect is among the movers.
     share = 1.0 if coordinates.binary else len(rows) / n
     contributions = np.zeros(n) if share == 1 else (coordinates.moving - share) * (value / n)
     contributions[rows] += share * among
@@ -98,7 +100,7 @@ def summarise(
     ell, first = coordinates.ell[rows], fits[0]
     left = np.mean([fit.ell_residual @ fit.ell_residual for fit in fits]) / len(rows)
     shares = first.score.shares(units)
-    numbers = counts(coordinates, n) | {
+    numbers: dict[str, Any] = counts(coordinates, n) | {
         "estimate": value * share,
         "std_error": np.sqrt(problem.units.variance(contributions)),
         "df": min(dfs),

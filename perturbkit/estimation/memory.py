@@ -41,7 +41,7 @@ def check_fits(
     need, free = needed(problems, jobs, cores, dense), available()
     if need > free:
         raise InputError(
-            f"This needs about {need / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free. Screen "
-            "fewer parts or outcomes at a time, sum the parts to a coarser rank, use fewer workers, "
-            "or use the default learner, which keeps the table sparse."
+            f"This needs about {need / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free. "
+            "Screen fewer parts or outcomes at a time, sum the parts to a coarser rank, use fewer "
+            "workers, or use the default learner, which keeps the table sparse."
         )

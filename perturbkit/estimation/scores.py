@@ -46,8 +46,8 @@ def binary_one_step(
         raise NotEstimableError(
             "no_overlap",
             f"{unmatched:.0%} of the samples that would move resemble none that is already in the "
-            f"changed state, and the comparison rests on about {1 / (odds @ odds):.0f}. The partially "
-            "linear estimator averages over the samples where both states occur.",
+            f"changed state, and the comparison rests on about {1 / (odds @ odds):.0f}. The "
+            "partially linear estimator averages over the samples where both states occur.",
         )
     fit = LeastSquares(basis.take(stayers, axis=1)).shrunk(penalised, 0.1)
     movers = basis[:, ~staying] - fit.mean[:, None]

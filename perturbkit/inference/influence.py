@@ -25,6 +25,10 @@ class Units:
     def among(self, rows: Array) -> "Units":
         return Units(None if self.groups is None else self.groups[rows], len(rows))
 
+    def same_as(self, other: "Units") -> bool:
+        mine, theirs = (units.spread(np.arange(units.count)) for units in (self, other))
+        return np.array_equal(mine, theirs)
+
     def total(self, values: Array) -> Array:
         """Sum over each unit's samples, along the last axis."""
         if self.groups is None:

@@ -45,7 +45,8 @@ def analysed(description: Any) -> list[str]:
         lines.append(f"Adjusted for {', '.join(adjusted)}.")
     if "method" not in d.settings:
         lines.append(
-            f"Estimator: {d.settings['estimator'].replace('_', ' ')}; learner: {d.settings['learner']}."
+            f"Estimator: {d.settings['estimator'].replace('_', ' ')}; "
+            f"learner: {d.settings['learner']}."
         )
     lines += [
         f"Left out {len(ids):,} sample(s), {reason}: {listing(ids, 3)}."
@@ -73,7 +74,8 @@ def tally(frame: pd.DataFrame) -> list[str]:
     for status, rows in frame[~answered].groupby("status"):
         words = STATUS_WORDS.get(str(status), status)
         lines.append(
-            f"No estimate for {len(rows):,} ({words}), such as {rows['name'].iloc[0]}: {rows['note'].iloc[0]}"
+            f"No estimate for {len(rows):,} ({words}), "
+            f"such as {rows['name'].iloc[0]}: {rows['note'].iloc[0]}"
         )
     if cautioned := int((answered & (frame["note"] != "")).sum()):
         lines.append(f"{cautioned:,} estimate(s) carry a caution in the column `note`.")

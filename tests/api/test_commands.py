@@ -50,12 +50,14 @@ def test_screen_writes_what_python_returns(command, files, study):
     [
         ("estimate --outcome status --reference control --effect cke --part taxon_015", "1 = case"),
         (
-            "estimate --outcome outcome --effect cai_mult --source taxon_001 --target taxon_002 --target taxon_003",
+            "estimate --outcome outcome --effect cai_mult "
+            "--source taxon_001 --target taxon_002 --target taxon_003",
             "taxon_001 → taxon_002 + taxon_003",
         ),
         ("estimate --outcome outcome --effect cdi_gini", "coarser rank"),
         (
-            "estimate --outcome outcome --effect cfi_mult --part taxon_007 --part taxon_009 --contrast taxon_007 taxon_009",
+            "estimate --outcome outcome --effect cfi_mult --part taxon_007 --part taxon_009 "
+            "--contrast taxon_007 taxon_009",
             "taxon_007 − taxon_009",
         ),
         ("screen --outcome outcome --outcome status --simultaneous", "adjusted p"),
@@ -147,9 +149,18 @@ def test_lactobacillus_crispatus_lowers_vaginal_ph(command, data_dir, tmp_path):
 
 def test_the_hmp_screen_goes_by_person(command, data_dir):
     folder = data_dir / "hmp"
-    options = (
-        "--outcome bmi --covariate age --covariate sex --covariate site --group subject".split()
-    )
+    options = [
+        "--outcome",
+        "bmi",
+        "--covariate",
+        "age",
+        "--covariate",
+        "sex",
+        "--covariate",
+        "site",
+        "--group",
+        "subject",
+    ]
     out = command(
         "screen", folder / "counts.tsv.gz", "--metadata", folder / "metadata.tsv", *options
     ).out

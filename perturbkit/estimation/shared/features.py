@@ -59,7 +59,8 @@ class Features:
         if len(parts) == 1:
             own = slice(*self.shares.indptr[parts[0] : parts[0] + 2])
             rows, inside = self.shares.indices[own], self.shares.data[own]
-            block, found = transform(inside).T, np.ones(len(rows))
+            block = transform(inside).T
+            found: Array = np.ones(len(rows))
         else:
             taken = self.shares[:, parts]
             found = np.bincount(taken.indices, minlength=self.n_samples)
@@ -79,7 +80,7 @@ class Readout:
     """k linear combinations of the features, with `weights` of shape (3d, k)."""
 
     def __init__(self, features: Features, weights: Array) -> None:
-        # Three sums: the terms that a removal leaves alone, scales by √growth, and adds log growth to.
+        # Three sums: what a removal leaves alone, scales by √growth, and shifts by log growth.
         split = np.zeros((len(weights), 3, weights.shape[1]))
         split[PRESENCE::3, 0], split[LOG::3, 0] = weights[PRESENCE::3], weights[LOG::3]
         split[ROOT::3, 1], split[PRESENCE::3, 2] = weights[ROOT::3], weights[LOG::3]

@@ -64,7 +64,7 @@ class PartRegression:
             score, unmatched = scores.binary_one_step(
                 y, self.ell, centre, basis, self.units, penalised
             )
-            return Fit(score, *out_of_sample, unmatched)
+            return Fit(score, out_of_sample[0], out_of_sample[1], unmatched)
         modifiers = np.vstack([predictions.sum(axis=0), self.base.features[:22]])
         curve = scores.Curve(
             y, self.ell, self.ell - exact[0], self._scale, modifiers, full, self.units
@@ -92,10 +92,9 @@ class PartRegression:
 
         noise = self.units.variance((weights - safe.weights) * safe_errors)
         trust = 1 / (1 + ((value - safe.value) ** 2 / (DISAGREEMENT**2 * noise + 1e-300)) ** 2)
-        value, weights, errors = (
-            trust * a + (1 - trust) * b
-            for a, b in [(value, safe.value), (weights, safe.weights), (errors, safe_errors)]
-        )
+        value = safe.value + trust * (value - safe.value)
+        weights = safe.weights + trust * (weights - safe.weights)
+        errors = safe_errors + trust * (errors - safe_errors)
         if self.units.count < len(y):
             # Controls can single out a group and absorb its error, so measure errors without them.
             plain = LeastSquares(

@@ -36,7 +36,7 @@ def choose_parts(shares: Array, y: Array, first: int = 6) -> Array:
 
     cost, slopes, total = fit(chosen)
     for _ in range(8):
-        # Rank every single change cheaply, with the other slopes scaled together, then try the best.
+        # Rank each single change cheaply, with the other slopes scaled together; then try the best.
         sign = np.where(chosen, -1, 1).astype(np.float32)[:, None]
         rescale = _inverse_root(total + sign * shares)
         others, own = (
