@@ -1,23 +1,27 @@
 """What every perturbation declares."""
 
-from abc import ABC, abstractmethod
+import html
+import inspect
+from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, ClassVar, Self
 
 import attrs
 import numpy as np
 
-from perturbkit.errors import InputError
+from perturbkit.errors import InputError, LawError
 from perturbkit.perturbations.domain import Domain, Simplex
 from perturbkit.perturbations.lines import same_point
+from perturbkit.perturbations.parameters import Parametrised
 from perturbkit.simplex import Array
 
 
-@attrs.frozen
-class Perturbation(ABC):
+@attrs.frozen(eq=False, repr=False)
+class Perturbation(Parametrised):
     """A way to change a sample. Methods take and return whole (n, d) arrays.
 
-    Parameters are attrs fields. Users give parts by label, and methods see column positions: an
+    Parameters are annotated class attributes, the fields of an attrs class or a dataclass, or the
+    arguments of `__init__`. Users give parts by label, and methods see column positions: an
     integer in the fields that `part_fields` names, a tuple in those that `set_fields` names.
     """
 
@@ -44,6 +48,18 @@ class Perturbation(ABC):
         """With `keeps_rest`: whether the speed depends on nothing but that total share."""
         return True
 
+    def wording(self) -> tuple[str, float]:
+        """How a report names one step, such as "doubling {part}", and that step's size in ℓ.
+
+        A subclass may move differently, so it does not inherit its parent's wording in reports.
+        """
+        return "a unit step", 1.0
+
+    def _repr_html_(self) -> str:
+        kind = "A jump" if isinstance(self, BinaryPerturbation) else "A smooth motion"
+        about = html.escape((type(self).__doc__ or "").strip().split("\n\n")[0])
+        return f"<p><code>{html.escape(repr(self))}</code><br>{kind}. {about}</p>"
+
     @abstractmethod
     def psi(self, z: Array, gamma: float) -> Array:
         """The samples after a step of size gamma."""
@@ -60,9 +76,15 @@ class Perturbation(ABC):
         """Which samples have a path. The others are left out of the fit, and counted."""
         return np.ones(len(z), dtype=bool)
 
-    def parameters(self) -> dict[str, Any]:
-        """The fields and their values."""
-        return {f.name: getattr(self, f.name) for f in attrs.fields(type(self)) if f.init}
+    @classmethod
+    def check_declarations(cls) -> None:
+        if not isinstance(cls.domain, Domain):
+            raise LawError(f"{cls.__name__}.domain must be an instance, such as OpenSimplex().")
+        for name in ("keeps_rest", "share_only", "screened"):
+            if inspect.isfunction(getattr(cls, name)):
+                raise LawError(
+                    f"{cls.__name__}.{name} must be a value or a property, not a method."
+                )
 
     def named_parts(self) -> dict[str, Any]:
         """The fields that hold parts, and their values."""
@@ -78,7 +100,7 @@ class Perturbation(ABC):
         field, parts = self.screened, tuple(parts)
         if field is None or (field in self.part_fields and len(parts) != 1):
             raise InputError(f"{type(self).__name__} does not take a set of parts.")
-        return attrs.evolve(self, **{field: parts[0] if field in self.part_fields else parts})
+        return self.replace(**{field: parts[0] if field in self.part_fields else parts})
 
     def bind(self, position: Callable[[Any], int]) -> Self:
         """A copy whose parts are column positions, looked up from their labels."""
@@ -91,7 +113,7 @@ class Perturbation(ABC):
                 wanted = "one part" if name in self.part_fields else "at least one part"
                 raise InputError(f"`{name}` takes {wanted}, and was given {len(found)}.")
             bound[name] = found[0] if name in self.part_fields else found
-        return attrs.evolve(self, **bound) if bound else self
+        return self.replace(**bound) if bound else self
 
 
 def as_list(parts: Any) -> list[Any]:

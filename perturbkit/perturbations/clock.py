@@ -105,6 +105,13 @@ class StatisticClock(Clock):
         return np.where(lost, np.inf, speed)
 
 
+class DistanceClock(StatisticClock):
+    """Time is minus the distance left, read off the path and never from the points."""
+
+    def evaluate(self, rows: Array, done: Array, left: Array) -> Array:
+        return -self.lines.length[rows] * left
+
+
 class SpeedClock(Clock):
     """Time is the integral of 1 / speed.
 
@@ -199,8 +206,9 @@ class SpeedClock(Clock):
 
     def _bad_speed(self, row: int, u: float, fault: str) -> LawError:
         point = self.lines.point(np.array([row]), expit([[u]]), expit([[-u]]))[0, 0]
+        shown = np.array2string(point, precision=4, threshold=12)
         return LawError(
-            f"The speed {fault} in mid-path, at z = {np.array2string(point, precision=4, threshold=12)}. "
+            f"The speed {fault} in mid-path, at z = {shown}. "
             "A speed must be positive between the two ends of a path: the endpoint sets the "
             "direction, and no sample could pass a point of zero speed."
         )

@@ -1,12 +1,14 @@
 """Straight motion toward an endpoint, at any speed."""
 
+import difflib
 from abc import abstractmethod
 
 import numpy as np
 from scipy.special import expit
 
+from perturbkit.errors import LawError
 from perturbkit.perturbations.base import DirectionalPerturbation
-from perturbkit.perturbations.clock import Clock, SpeedClock, StatisticClock
+from perturbkit.perturbations.clock import Clock, DistanceClock, SpeedClock, StatisticClock
 from perturbkit.perturbations.lines import Lines
 from perturbkit.simplex import Array
 
@@ -80,11 +82,32 @@ class EndpointPerturbation(DirectionalPerturbation):
 
     def check_paths(self, z: Array) -> None:
         """Raise `LawError` unless the speed is positive all along the paths through z."""
-        lines, _, left = self._through(z)
+        lines, done, left = self._through(z)
         rows = np.flatnonzero(self._moving(z, left))
         if len(rows) and self._declares("speed"):
             far = np.full(len(rows), 8.0)
             SpeedClock(lines, self.speed).elapsed(rows, -far, far)
+        elif self._declares("statistic"):
+            u = _place(done, left)
+            rows = rows[u[rows] < 3]
+            ahead = np.linspace(np.maximum(u[rows], -4), 4, 9)
+            values = self._clock(lines).evaluate(rows, expit(ahead), expit(-ahead))
+            if (np.diff(values, axis=0) <= 0).any():
+                raise LawError("The statistic does not rise all the way to the endpoint.")
+
+    @classmethod
+    def check_declarations(cls) -> None:
+        super().check_declarations()
+        if cls._declares("speed") or cls._declares("statistic"):
+            return
+        # The misspelt method would never be called, and the speed would silently be 1.
+        own = [n for n in dir(cls) if n[0] != "_" and callable(getattr(cls, n, None))]
+        for wanted in ("speed", "statistic"):
+            for near in set(difflib.get_close_matches(wanted, own, cutoff=0.85)) - {wanted}:
+                raise LawError(
+                    f"{cls.__name__} has a method `{near}`. Did you mean `{wanted}`? If not, start "
+                    "its name with an underscore."
+                )
 
     def _through(self, z: Array) -> tuple[Lines, Array, Array]:
         end = np.broadcast_to(np.asarray(self.endpoint(z), dtype=float), z.shape)
@@ -97,13 +120,14 @@ class EndpointPerturbation(DirectionalPerturbation):
         with np.errstate(all="ignore"):
             return moving & (self.speed(z) > 0)
 
-    def _declares(self, method: str) -> bool:
-        return getattr(type(self), method) is not getattr(EndpointPerturbation, method)
+    @classmethod
+    def _declares(cls, method: str) -> bool:
+        return getattr(cls, method) is not getattr(EndpointPerturbation, method)
 
     def _clock(self, lines: Lines) -> Clock:
-        if self._declares("speed") and not self._declares("statistic"):
-            return SpeedClock(lines, self.speed)
-        return StatisticClock(lines, self.statistic)
+        if self._declares("statistic"):
+            return StatisticClock(lines, self.statistic)
+        return (SpeedClock if self._declares("speed") else DistanceClock)(lines, self.speed)
 
 
 def _place(done: Array, left: Array) -> Array:

@@ -82,6 +82,8 @@ class FlowPerturbation(DirectionalPerturbation):
             step = np.sign(wanted) * np.minimum(size, limit[active])
             there, error = self._step(here, velocity, step)
             good = (error <= 1) & self.domain.contains(there)
+            # Off the domain a field may repel, and rounding would then carry the path away.
+            there = self.domain.project(there)
             growth = np.clip(0.8 * error ** (-1 / 8), 0.2, 4)
             limit[active] = np.abs(step) * np.where(good, growth, np.fmin(growth, 0.5))
             done = active[good]

@@ -8,50 +8,16 @@ import pickle
 from collections.abc import Callable
 from typing import Any
 
-import attrs
 import numpy as np
 
-from perturbkit.errors import InputError, LawError
+from perturbkit.errors import LawError
 from perturbkit.perturbations.base import BinaryPerturbation, DirectionalPerturbation, Perturbation
 from perturbkit.perturbations.endpoint import EndpointPerturbation
+from perturbkit.perturbations.flow import FlowPerturbation
+from perturbkit.perturbations.law import Law
 from perturbkit.perturbations.probe import Probe
 from perturbkit.perturbations.shares import collapse
 from perturbkit.simplex import Array, closure
-
-
-@attrs.frozen
-class Law:
-    """A named check, what it demands, and the mistake that usually breaks it."""
-
-    name: str
-    statement: str
-    usual_cause: str
-    broken: Callable[[Probe], Any]
-    kind: type
-    moving_only: bool
-
-    def applies_to(self, effect: Perturbation) -> bool:
-        return isinstance(effect, self.kind)
-
-    def violation(self, probe: Probe) -> str | None:
-        """A report on the first sample that breaks the law, if any does."""
-        try:
-            with np.errstate(all="ignore"):
-                probe = probe.moving if self.moving_only else probe
-                broken = np.broadcast_to(len(probe.z) and self.broken(probe), len(probe.z))
-            if not broken.any():
-                return None
-            shown, detail = probe.z[np.argmax(broken)], ""
-        except Exception as error:
-            if isinstance(error, InputError) and not isinstance(error, LawError):
-                raise  # a bad parameter, which says so itself
-            shown, detail = probe.z.squeeze(), f"\n  Raised: {type(error).__name__}: {error}"
-        sample = np.array2string(shown, precision=6, separator=", ", threshold=24, prefix=" " * 22)
-        return (
-            f"{type(probe.effect).__name__} breaks the law {self.name}: {self.statement}\n"
-            f"  Counterexample: z = {sample}{detail}\n  Usual cause: {self.usual_cause}"
-        )
-
 
 LAWS: list[Law] = []
 
@@ -76,15 +42,21 @@ def _outputs(probe: Probe) -> list[Callable[[Array], Array]]:
 
 
 @_law(
-    "speed returns one number for each sample, and endpoint and direction one row.",
-    "a missing `axis=1`, or one row returned for all; use `np.broadcast_to(row, z.shape)`.",
+    "each method returns an array with one number, or one row, for each sample.",
+    "a missing `axis=1`, or one result for all samples; use `np.broadcast_to`.",
 )
 def shapes(probe: Probe) -> bool:
-    return any(
-        np.shape(method(probe.z.copy()))
-        != (probe.z.shape[:1] if name == "speed" else probe.z.shape)
-        for name, method in _declared(probe.effect).items()
-    )
+    # Each name comes before those that are derived from it.
+    names = ["endpoint", "statistic", "speed", "direction"]
+    for name in ["velocity", "section"] if isinstance(probe.effect, FlowPerturbation) else names:
+        due = probe.z.shape[:1] if name in ("statistic", "speed", "section") else probe.z.shape
+        if hasattr(probe.effect, name):
+            found = getattr(probe.effect, name)(probe.z.copy())
+            is_array = isinstance(found, np.ndarray)
+            if not is_array or found.shape != due:
+                what = f"shape {found.shape}" if is_array else f"a {type(found).__name__}"
+                raise LawError(f"`{name}` returned {what}, where shape {due} was due.")
+    return False
 
 
 @_law("no method changes its input.", "assigning into `z`; start from `z.copy()`.")
@@ -109,6 +81,27 @@ def positive_speed(probe: Probe) -> Array:
     if isinstance(probe.effect, EndpointPerturbation) and not negative.any():
         probe.effect.check_paths(probe.z)
     return negative
+
+
+@_law(
+    "the velocity is tangent to the domain.",
+    "on the simplex, gains and losses that do not cancel, or a loss from a part that is zero.",
+    FlowPerturbation,
+    moving_only=True,
+)
+def tangent_velocity(probe: Probe) -> Array:
+    return ~probe.effect.domain.is_tangent(probe.z, probe.effect.direction(probe.z))
+
+
+@_law(
+    "every path meets the cross-section.",
+    "a `section` with the wrong sign, or paths on the boundary that run beside it; for those, "
+    "declare `domain = OpenSimplex()`.",
+    FlowPerturbation,
+    moving_only=True,
+)
+def meets_section(probe: Probe) -> Array:
+    return ~np.isfinite(probe.phi[0])
 
 
 @_law(
@@ -165,7 +158,10 @@ def idempotent(probe: Probe) -> Array:
     moving_only=True,
 )
 def constant_endpoint(probe: Probe) -> Array:
-    return probe.changes_along_path(probe.effect.endpoint)
+    # A short step may not reach the place where the endpoint switches, so look far ahead too.
+    lines, done, left = probe.effect.domain.lines.through(probe.z, probe.effect.endpoint(probe.z))
+    ahead = lines.point(np.arange(len(left)), (done + 0.8 * left)[None], 0.2 * left[None])
+    return probe.changes_along_path(probe.effect.endpoint, [*probe.moved, ahead[0]])
 
 
 @_law(
@@ -205,7 +201,7 @@ def velocity(probe: Probe) -> Array:
     moving_only=True,
 )
 def constant_w(probe: Probe) -> Array:
-    return probe.changes_along_path(lambda z: probe.effect.phi(z)[1])
+    return probe.changes_along_path(lambda z: probe.effect.phi(z)[1], probe.moved)
 
 
 @_law(
@@ -229,6 +225,24 @@ def inverse(probe: Probe) -> Array:
 def isolates_derivative(probe: Probe) -> Array:
     ell, w = probe.phi
     return probe.wrong_derivative(lambda step: probe.effect.phi_inverse(ell + step, w))
+
+
+@_law(
+    "ℓ rises by γ in a step of γ that stops short of the endpoint.",
+    "a statistic that jumps along the path, such as one with a count or a threshold in it.",
+    EndpointPerturbation,
+    moving_only=True,
+)
+def continuous_statistic(probe: Probe) -> Array:
+    effect, broken = probe.effect, np.zeros(len(probe.z), dtype=bool)
+    for step, moved in zip(probe.steps, probe.moved, strict=True):
+        # Closer to the endpoint, rounding in the shares may be all that ℓ reads.
+        short = effect.domain.norm(effect.endpoint(moved) - moved) > 1e-6
+        rows = np.flatnonzero(short & effect.moving(moved))
+        if len(rows):
+            due = probe.phi[0][rows] + step
+            broken[rows] |= probe.differs(lambda z: effect.phi(z)[0], moved[rows], due, 1e-4)
+    return broken
 
 
 @_law(
@@ -279,7 +293,10 @@ def pickles(probe: Probe) -> Array:
     # joblib and Dask both use cloudpickle, which also carries classes defined in a notebook.
     import cloudpickle
 
-    copy = pickle.loads(cloudpickle.dumps(probe.effect))
+    try:
+        copy = pickle.loads(cloudpickle.dumps(probe.effect))
+    except (TypeError, pickle.PickleError) as error:
+        raise LawError(str(error)) from error
     return probe.differs(lambda z: copy.psi(z, probe.steps[0]), probe.z, probe.moved[0])
 
 

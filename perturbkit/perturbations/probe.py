@@ -54,10 +54,10 @@ class Probe:
             allowed = allowed + 10 * np.nan_to_num(np.abs(nudged - found))
         return ~(gap <= allowed).all(axis=1)
 
-    def changes_along_path(self, function: Callable[[Array], Array]) -> Array:
-        """Rows where the function changes over a step that stops short of the path's end."""
+    def changes_along_path(self, function: Callable[[Array], Array], ahead: list[Array]) -> Array:
+        """Rows where the function changes at points ahead that are short of the path's end."""
         before, changed = function(self.z), np.zeros(len(self.z), dtype=bool)
-        for moved in self.moved:
+        for moved in ahead:
             rows = np.flatnonzero(self.effect.domain.contains(moved) & self.effect.moving(moved))
             if len(rows):
                 differs = self.differs(function, moved[rows], before[rows])

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from perturbkit.errors import InputError, listing
+from perturbkit.errors import InputError, NotEstimableError, listing
 from perturbkit.perturbations.base import Perturbation, as_list
 from perturbkit.perturbations.endpoint import EndpointPerturbation
 from perturbkit.simplex import Array, closure
@@ -63,13 +63,12 @@ class Transfer(Perturbation):
         source = ~masks[1] if blocks[0] is None else masks[0]
         target = ~masks[0] if blocks[1] is None else masks[1]
         if not source.any() or not target.any():
-            raise InputError(
-                "Name a source or a target, and leave at least one part for the other."
-            )
+            note = "Name a source or a target, and leave at least one part for the other."
+            raise NotEstimableError("no_overlap", note)
         return source, target
 
 
-@attrs.frozen
+@attrs.frozen(eq=False, repr=False)
 class TowardPart(Transfer, EndpointPerturbation):
     """Grow one part at the expense of all the others. Declare a `speed` or a `statistic`.
 
@@ -87,7 +86,7 @@ class TowardPart(Transfer, EndpointPerturbation):
         return np.broadcast_to(self._masks(z.shape[1])[1].astype(float), z.shape)
 
 
-@attrs.frozen
+@attrs.frozen(eq=False, repr=False)
 class TowardSet(Transfer, EndpointPerturbation):
     """Grow the `target` parts at the expense of the `source`. Either defaults to all the rest."""
 

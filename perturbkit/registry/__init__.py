@@ -7,6 +7,7 @@ from typing import Any
 
 from perturbkit.errors import InputError, unknown
 from perturbkit.perturbations import Perturbation
+from perturbkit.registry import files
 from perturbkit.registry.discovery import SESSION, Entry, Registry
 from perturbkit.registry.hookspecs import hookimpl
 
@@ -17,10 +18,13 @@ __all__ = [
     "hookimpl",
     "learner",
     "name_of",
+    "names_in",
     "perturbation",
     "register",
     "resolve",
 ]
+
+_NOT_TEXT = {"float": "a number", "int": "a whole number", "bool": "True or False"}
 
 
 class PluginWarning(UserWarning):
@@ -43,6 +47,16 @@ def register(name: str, factory: Any, kind: str = "effect") -> None:
     current().add(kind, name, factory, SESSION)
 
 
+def names_in(target: str) -> list[str]:
+    """The effects that a name, `FILE.py` or `FILE.py:CLASS` stands for. A file's are registered."""
+    if not files.names_a_file(target):
+        return [target]
+    classes = files.classes_in(target)
+    for name, cls in classes.items():
+        register(name, cls)
+    return list(classes)
+
+
 def perturbation(name: str, /, **parameters: Any) -> Perturbation:
     """Make the effect with this name. Leave its part out to have a screen fill it in.
 
@@ -56,6 +70,10 @@ def _with_parts_unset(entry: Entry, parameters: dict[str, Any]) -> Perturbation:
     cls: Any = entry.factory
     required = [key for key, p in entry.parameters.items() if p.default is p.empty]
     unset = dict.fromkeys(key for key in required if key in cls.part_fields + cls.set_fields)
+    # A default such as `part = 0` is a placeholder: it must not keep a screen to one column.
+    first = next((p for key, p in entry.parameters.items() if key in cls.part_fields), None)
+    if first is not None and isinstance(first.default, int):
+        unset[first.name] = None
     return _make(entry, unset | parameters)
 
 
@@ -87,7 +105,7 @@ def name_of(effect: Perturbation) -> str:
 
 
 def _make(entry: Entry, parameters: dict[str, Any]) -> Any:
-    known = entry.parameters
+    known, labels = entry.parameters, getattr(entry.factory, "part_fields", ())
     if not any(p.kind is p.VAR_KEYWORD for p in known.values()):
         for key in parameters.keys() - known.keys():
             raise unknown(f"{entry.name} parameter", key, known)
@@ -95,4 +113,13 @@ def _make(entry: Entry, parameters: dict[str, Any]) -> Any:
         variadic = p.kind in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
         if p.default is p.empty and key not in parameters and not variadic:
             raise InputError(f"{entry.name} needs a value for its parameter {key!r}.")
-    return entry.factory(**parameters)
+        wanted = _NOT_TEXT.get(getattr(p.annotation, "__name__", str(p.annotation)))
+        if wanted and isinstance(parameters.get(key), str) and key not in labels:
+            raise InputError(f"{key!r} of {entry.name} takes {wanted}, not {parameters[key]!r}.")
+    try:
+        return entry.factory(**parameters)
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:
+        reason = error.args[0] if error.args else type(error).__name__
+        raise InputError(f"{entry.name} could not be made: {reason}") from error

@@ -37,6 +37,14 @@ class Entry:
     def parameters(self) -> Mapping[str, inspect.Parameter]:
         return inspect.signature(self.factory).parameters
 
+    @property
+    def usage(self) -> list[str]:
+        """Each parameter, with its default if that is a plain value."""
+        return [
+            f"{name}={p.default!r}" if isinstance(p.default, str | float | int | tuple) else name
+            for name, p in self.parameters.items()
+        ]
+
 
 class Registry:
     """Effects, learners and augmenters by name. `problems` lists what could not be loaded."""
@@ -84,16 +92,30 @@ class Registry:
         used = {caller.name for caller in self._manager.get_hookcallers(plugin) or []}
         for name in sorted(used - set(HOOKS.values())):
             self._report(origin, f"misspells a hook. {unknown('hook', name, HOOKS.values())}")
-        if not used:
+        for name in sorted(set(HOOKS.values()) - used):
+            if hasattr(plugin, name):
+                self._report(origin, f"does not mark {name} with @perturbkit.hookimpl.")
+        if not used and not any(hasattr(plugin, name) for name in HOOKS.values()):
             self._report(origin, "has no function marked @perturbkit.hookimpl.")
         others = self._manager.get_plugins() - {plugin}
         for kind, hook in HOOKS.items():
-            for offered in self._manager.subset_hook_caller(hook, others)():
-                for name, factory in offered.items():
-                    try:
-                        self.add(kind, name, factory, origin)
-                    except InputError as error:
-                        self._report(origin, f"was loaded in part. {error}")
+            for name, factory in self._offers(hook, others, origin).items():
+                try:
+                    self.add(kind, name, factory, origin)
+                except InputError as error:
+                    self._report(origin, f"was loaded in part. {error}")
+
+    def _offers(self, hook: str, skipped: set[Any], origin: str) -> dict[str, Any]:
+        caller = self._manager.subset_hook_caller(hook, skipped)
+        try:
+            answers = caller()
+        except Exception as error:
+            self._report(origin, f"failed in {hook}: {type(error).__name__}: {error}")
+            return {}
+        mappings = [answer for answer in answers if isinstance(answer, Mapping)]
+        if len(mappings) < len(caller.get_hookimpls()):
+            self._report(origin, f"must return a mapping by name from {hook}.")
+        return {name: factory for mapping in mappings for name, factory in mapping.items()}
 
     def _report(self, origin: str, problem: str) -> None:
         self.problems.append(f"The plugin {origin} {problem}")

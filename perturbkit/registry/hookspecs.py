@@ -18,8 +18,8 @@ hookimpl = pluggy.HookimplMarker("perturbkit")
 def perturbkit_perturbations() -> Mapping[str, type]:
     """Return subclasses of `Perturbation`, by the name that `--effect` takes.
 
-    The class's attrs fields are the effect's parameters, and the first line of its docstring is
-    what `perturbkit list` shows.
+    `--param` sets the class's parameters, and the first line of its docstring is what
+    `perturbkit list` shows.
     """
     raise NotImplementedError
 

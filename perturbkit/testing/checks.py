@@ -1,6 +1,8 @@
 """Driving the laws with hypothesis."""
 
+import collections
 import functools
+import itertools
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,13 +12,16 @@ from hypothesis import strategies as st
 
 from perturbkit import registry
 from perturbkit.errors import InputError
-from perturbkit.perturbations import Perturbation
-from perturbkit.perturbations.laws import LAWS, Law
+from perturbkit.perturbations import Domain, Perturbation, Transfer
+from perturbkit.perturbations.base import as_list
+from perturbkit.perturbations.law import Law
+from perturbkit.perturbations.laws import LAWS
 from perturbkit.perturbations.probe import Probe
 from perturbkit.simplex import Array
 
 _STEPS = (0.05, 0.7)
 _BATCH = 8
+_MOST_PARTS = 1000
 
 
 def laws_of(effect: Perturbation | str) -> list[Law]:
@@ -40,25 +45,26 @@ def check_perturbation(
 
     >>> check_perturbation("cfi_mult", n_parts=3)
     """
+    if not 2 <= n_parts <= _MOST_PARTS:
+        raise InputError(f"The laws are checked on 2 to {_MOST_PARTS} parts, not {n_parts}.")
+    if examples < 1:
+        raise InputError(f"`examples` must be at least 1, not {examples}.")
     bound = _placed(registry.resolve(effect), n_parts)
     chosen = laws_of(bound) if laws is None else list(laws)
-    batches = st.lists(bound.domain.strategy(n_parts), min_size=_BATCH, max_size=_BATCH).map(
-        np.array
-    )
-    drawn: list[Array] = []
-
-    @hypothesis.seed(seed)
-    @hypothesis.settings(_settings(examples), phases=[hypothesis.Phase.generate])
-    @hypothesis.given(batches)
-    def draw(z: Array) -> None:
-        drawn.append(z)
-
-    draw()
+    z = _drawn(bound.domain, n_parts, examples, seed)
+    if _moves_none(bound, z):
+        z = _drawn(bound.domain, n_parts, examples + 100, seed)
     # All batches meet a law at once, which is far cheaper than one solver run for each.
-    probe = Probe(bound, np.concatenate(drawn), _STEPS)
+    probe = Probe(bound, z, _STEPS)
     for law in chosen:
         if report := law.violation(probe):
             raise AssertionError(_shrunk(law, bound, n_parts, seed) or report)
+    if _moves_none(bound, z):
+        raise AssertionError(
+            f"{type(bound).__name__} moves none of {len(z)} samples of {n_parts} parts, so its "
+            "laws cannot be checked.\n  Usual cause: a speed of zero, an endpoint that is z "
+            "itself, or too few parts."
+        )
 
 
 def parametrize_with_laws(effects: Iterable[Perturbation | str], n_parts: int = 5) -> Any:
@@ -81,6 +87,27 @@ def parametrize_with_laws(effects: Iterable[Perturbation | str], n_parts: int = 
         for law in laws_of(effect)
     ]
     return pytest.mark.parametrize("law", checks)
+
+
+def _drawn(domain: Domain, n_parts: int, examples: int, seed: int) -> Array:
+    drawn: list[Array] = []
+
+    @hypothesis.seed(seed)
+    @hypothesis.settings(_settings(examples), phases=[hypothesis.Phase.generate])
+    @hypothesis.given(st.lists(domain.strategy(n_parts), min_size=_BATCH, max_size=_BATCH))
+    def draw(batch: list[Array]) -> None:
+        drawn.extend(batch)
+
+    draw()
+    return np.array(drawn)
+
+
+def _moves_none(effect: Perturbation, z: Array) -> bool:
+    try:
+        with np.errstate(all="ignore"):
+            return not effect.moving(z.copy()).any()
+    except Exception:
+        return False  # a law reports it, with a counterexample
 
 
 def _settings(examples: int) -> hypothesis.settings:
@@ -115,17 +142,23 @@ def _shrunk(law: Law, effect: Perturbation, n_parts: int, seed: int) -> str | No
 
 
 def _placed(effect: Perturbation, n_parts: int) -> Perturbation:
-    if n_parts < 2:
-        raise InputError(f"A composition has at least 2 parts, not {n_parts}.")
+    """The effect with its parts in columns: those given by number first, and then the others."""
     if effect.screened and not effect.focus():
-        one = effect.screened in effect.part_fields or n_parts == 2
-        effect = effect.aimed_at([0] if one else [0, 1])
-    columns: dict[Any, int] = {}
+        one = effect.screened in effect.part_fields or (
+            n_parts == 2 and isinstance(effect, Transfer)
+        )
+        effect = effect.aimed_at([object() for _ in range(1 if one else 2)])
+    named = [part for parts in effect.named_parts().values() for part in as_list(parts)]
+    free = (k for k in itertools.count() if k not in named)
+    columns: dict[Any, int] = collections.defaultdict(free.__next__)
 
     def position(label: Any) -> int:
-        column = label if isinstance(label, int) else columns.setdefault(label, len(columns))
-        if column >= n_parts:
-            raise InputError(f"The perturbation names more than {n_parts} parts; raise n_parts.")
+        column = int(label) if isinstance(label, int | np.integer) else columns[label]
+        if not 0 <= column < n_parts:
+            raise InputError(
+                f"The perturbation names more parts than the {n_parts} that it is checked on. "
+                "Raise n_parts (--n-parts)."
+            )
         return column
 
     return effect.bind(position)

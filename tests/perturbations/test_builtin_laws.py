@@ -78,7 +78,7 @@ def test_a_tiny_share_is_present():
 
 
 def test_overlapping_blocks_are_refused():
-    with pytest.raises(pk.InputError, match="overlap.*'b'"):
+    with pytest.raises(pk.InputError, match=r"overlap.*'b'"):
         pk.perturbation("cai_mult", source=["a", "b"], target=["b"])
 
 

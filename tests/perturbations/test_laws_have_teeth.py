@@ -92,6 +92,12 @@ class Drifting(pk.EndpointPerturbation):
         return 0.9 / z.shape[1] + 0.1 * z
 
 
+@breaks("constant_endpoint")
+class TowardTheRarest(pk.EndpointPerturbation):
+    def endpoint(self, z):
+        return np.eye(z.shape[1])[z.argmin(axis=1)]
+
+
 @breaks("isolates_derivative")
 class DoubledClock(Scale):
     def phi(self, z):
@@ -176,6 +182,47 @@ class StallsMidway(pk.TowardPart):
         return (z[:, self.part] - 0.4321) ** 2
 
 
+@breaks("positive_speed")
+class Richness(Centre):
+    def statistic(self, z):
+        return (z > 0).sum(axis=1)
+
+
+@breaks("continuous_statistic")
+class JumpsAtAThreshold(pk.TowardPart):
+    def statistic(self, z):
+        return z[:, self.part] + (z[:, self.part] > 0.3)
+
+
+@breaks("shapes")
+class ColumnOfStatistics(pk.TowardPart):
+    def statistic(self, z):
+        return z[:, [self.part]]
+
+
+class Selection(pk.FlowPerturbation):
+    domain = pk.OpenSimplex()
+
+    def velocity(self, z):
+        fitness = np.arange(z.shape[1]) / z.shape[1]
+        return z * (fitness - (z @ fitness)[:, None])
+
+    def section(self, z):
+        return np.log(z[:, -1] / z[:, 0])
+
+
+@breaks("tangent_velocity")
+class OnlyGrows(Selection):
+    def velocity(self, z):
+        return z * np.arange(z.shape[1])
+
+
+@breaks("meets_section")
+class SectionReversed(Selection):
+    def section(self, z):
+        return -super().section(z)
+
+
 @breaks("keeps_rest")
 @attrs.frozen
 class ClaimsTheFastScreen(Centre):
@@ -207,9 +254,9 @@ def test_every_law_has_a_mistake_that_it_catches():
     assert {case.values[1] for case in WRONG} == {law.name for law in LAWS}
 
 
-@pytest.mark.parametrize("cls", [Scale, Centre])
+@pytest.mark.parametrize("cls", [Scale, Centre, Selection])
 def test_the_originals_are_lawful(cls):
-    check_perturbation(cls)
+    check_perturbation(cls, 3, examples=12, seed=3)
 
 
 def test_the_counterexample_is_shrunk():
@@ -218,7 +265,8 @@ def test_the_counterexample_is_shrunk():
 
 
 @pytest.mark.parametrize(
-    "cls", [WrongSign, OnePercentFast, LeakyW, Drifting, DoubledClock, Halving]
+    "cls",
+    [WrongSign, OnePercentFast, LeakyW, Drifting, DoubledClock, Halving, Richness, TowardTheRarest],
 )
 def test_the_spot_check_needs_only_a_few_rows(cls):
     with pytest.raises(pk.LawError):

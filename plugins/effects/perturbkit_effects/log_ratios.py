@@ -37,7 +37,7 @@ class _InLogRatios(pk.DirectionalPerturbation):
         given = getattr(self, field)
         if not hasattr(given, "items"):
             return self
-        return attrs.evolve(self, **{field: {position(k): v for k, v in given.items()}})
+        return self.replace(**{field: {position(k): v for k, v in given.items()}})
 
 
 def _vector(name: str, given: Any, n_parts: int) -> Array:
@@ -62,6 +62,9 @@ class LogRatio(_InLogRatios):
     """
 
     u: Any = None
+
+    def wording(self) -> tuple[str, float]:
+        return "multiplying each part by 2 to the power of its weight u", float(np.log(2))
 
     def bind(self, position: Callable[[Any], int]) -> Self:
         return self._by_position("u", position)
@@ -94,6 +97,9 @@ class AitchisonMixup(_InLogRatios):
     """
 
     reference: Any = None
+
+    def wording(self) -> tuple[str, float]:
+        return "blending each sample 1% of the way toward the reference", 0.01
 
     def bind(self, position: Callable[[Any], int]) -> Self:
         return self._by_position("reference", position)
