@@ -64,7 +64,9 @@ def plot_overlap(
     """How much of L is left to learn from, once the rest of the composition is known."""
     row, values = _one(result, selector, labels)
     ax, jump = style.axes(ax, (7, 4)), diagnostics.is_jump(row)
-    edges, shares = diagnostics.overlap(*values[["l", "l_residual"]].to_numpy().T, jump)
+    edges, shares = diagnostics.overlap(
+        values["l"].to_numpy(), values["l_residual"].to_numpy(), jump
+    )
     words = diagnostics.WORDS[jump]
     drawn = [
         ax.stairs(shares[0], edges, color=style.COLOURS[0], fill=True, alpha=0.45),

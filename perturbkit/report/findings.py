@@ -32,11 +32,22 @@ def step_of(row: Any) -> Step | None:
     if effect is None:
         return None
     if "dose" in row.labels:
-        return Step(f"a step of {row.labels['dose']:g} along {name}{_aim(row)}", 1.0)
-    if "wording" in vars(type(effect)):
-        return Step(*effect.wording())
+        return Step(f"a step of {signed(row.labels['dose'])} along {name}{_aim(row)}", 1.0)
+    if declared := _declared(effect):
+        return declared
     verb = "applying" if isinstance(effect, BinaryPerturbation) else "a unit step along"
     return Step(f"{verb} {name}{_aim(row)}", 1.0)
+
+
+def dose_scale(row: Any) -> str:
+    """What the size of a dose means, where the perturbation says."""
+    if "dose" not in row.labels or not (step := _declared(row.effect)):
+        return ""
+    return f"For scale, a step of {signed(step.size)} means {step.of(row.labels['name'])}."
+
+
+def _declared(effect: Any) -> Step | None:
+    return Step(*effect.wording()) if "wording" in vars(type(effect)) else None
 
 
 def _aim(row: Any) -> str:

@@ -58,6 +58,7 @@ def to_html(
         listed=[(row, findings.sentence(row, description)) for row in listed.itertuples()],
         answered=len(ranked),
         steps=steps,
+        dose_scale=findings.dose_scale(result.rows[0]),
         dose_figure=_dose_figure(result) if "dose" in frame and len(ranked) else None,
         refused=[
             (text.STATUS_WORDS.get(str(status), status), rows)

@@ -90,7 +90,7 @@ def plot_pairs(
         return style.nothing(ax, "No part has both estimates.")
     both = both.assign(best=np.fmin(both["p_value"], both["p_value_y"])).sort_values("best")
     kind = (both["q_value"] <= FOUND) + 2 * (both["q_value_y"] <= FOUND)
-    entries = []
+    entries: list[tuple[Any, str]] = []
     for k, name in enumerate(["neither", style.shortened(x, 20), style.shortened(y, 20), "both"]):
         if len(own := both[kind == k]):
             look = style.series(k - 1) if k else {"color": style.GREY, "marker": ".", "alpha": 0.5}

@@ -126,7 +126,8 @@ def name_points(ax: Axes, x: Any, y: Any, names: Iterable[str]) -> None:
     """Label points in order of importance, leaving out those that find no free place."""
     figure: Any = ax.figure
     figure.draw_without_rendering()  # settles the limits and the layout
-    frame, taken = ax.get_window_extent(), []
+    frame = ax.get_window_extent()
+    taken: list[Any] = []
     points = ax.transData.transform(np.c_[x, y])
     for point, name in zip(zip(x, y, strict=True), names, strict=True):
         note = ax.annotate(

@@ -78,6 +78,12 @@ def test_a_two_level_outcome_is_told_in_percentage_points_of_the_level_coded_one
     assert "confounders" in section(single, "findings")
 
 
+def test_doses_are_told_as_changes_in_the_mean_and_given_a_scale(doses):
+    said = section(doses, "findings")
+    assert "a step of +0.693 means doubling the amount of a," in said
+    assert f"a change of {findings.signed(doses.to_frame()['estimate'][2])} in a on average" in said
+
+
 def test_it_says_when_nothing_was_found(study):
     noise = np.random.default_rng(1).normal(size=len(study.counts))
     result = pk.screen(study.counts, noise)

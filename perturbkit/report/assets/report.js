@@ -118,8 +118,9 @@ function drawVolcano() {
   const tested = rows.filter((row) => row.p_value != null);
   if ((byId("overview").hidden = tested.length < 2 || "dose" in rows[0])) return;
   const point = (row) => ({ x: row.change, y: -Math.log10(Math.max(row.p_value, 1e-300)), row });
+  const effects = [...new Set(tested.sort((a, b) => a.id - b.id).map((row) => row.effect))];
   const visible = state.shown.filter((row) => row.p_value != null);
-  const datasets = [...new Set(tested.map((row) => row.effect))].map((effect, k) => {
+  const datasets = effects.map((effect, k) => {
     const colour = COLOURS[k % COLOURS.length];
     return {
       label: effect, data: visible.filter((row) => row.effect === effect).map(point),
