@@ -118,14 +118,15 @@ def headline(frame: pd.DataFrame) -> str:
     if not tested:
         return f"This method gives {answered:,} estimate(s) but no test: any of them may be chance."
     if not found:
-        among = (
-            "the effect tested does not stand"
+        verdict = (
+            f"the effect tested does not stand out from chance at the {percent(FOUND)} level"
             if tested == 1
-            else (f"none of the {tested:,} effects tested stands")
+            else f"none of the {tested:,} effects tested stands out from chance, once the number "
+            "of tests is allowed for"
         )
         return (
-            f"Nothing was found: {among} out from chance at the {percent(FOUND)} level. That does "
-            "not show that there is no effect; the intervals say how large one could be."
+            f"Nothing was found: {verdict}. That does not show that there is no effect; the "
+            "intervals say how large one could be."
         )
     if tested == 1:
         return f"The effect tested stands out from chance at the {percent(FOUND)} level."

@@ -94,7 +94,7 @@ def _estimation(description: Any) -> list[str]:
         if learner == "default":
             learner = (
                 "kernel ridge regression, preceded by a lasso where W was wide and followed by "
-                "boosted trees where there were enough samples"
+                "boosted trees where there were enough samples, tuned on the held-out error"
             )
         which = "For effects that could not share those fits" if shared else "For each effect"
         sentences.append(

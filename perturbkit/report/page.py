@@ -64,6 +64,7 @@ def to_html(
             (text.STATUS_WORDS.get(str(status), status), rows)
             for status, rows in frame[frame["status"] != "ok"].groupby("status")
         ],
+        pathless=int((ranked["n_undefined"] > 0).sum()),
         most_ids=_MOST_IDS,
         paragraph=paragraph,
         references=methods.references(paragraph),

@@ -39,7 +39,7 @@ const columns = [
   { key: "low", title: `${data.level} interval`, show: (row) => span(row.low, row.high) },
   ...Object.entries({ p_value: "p", q_value: "q", p_adjusted: "Adjusted p" }).map(
     ([key, title]) => ({ key, title, show: (row) => probability(row[key]) })),
-].filter(({ key }) => key in rows[0]);
+].filter(({ key }) => key in rows[0] || key === "change");
 
 for (const column of columns) {
   column.header = add(byId("table").tHead.rows[0], "th", { scope: "col", className: column.text ? "text" : "" });
@@ -77,7 +77,7 @@ function drawTable() {
       const holder = key === "label" ? add(cell, "button") : cell;
       holder.textContent = show ? show(row) : text ? row[key] : number(row[key]);
     }
-    if (row.why) add(line, "td", { colSpan: columns.length - filled.length || 1, textContent: `No estimate: ${row.why}` });
+    if (row.why) add(line, "td", { colSpan: columns.length - filled.length, textContent: `No estimate: ${row.why}` });
   }
   const last = Math.min(first + size, total);
   byId("count").textContent = total ? `Rows ${number(first + 1)} to ${number(last)} of ${number(total)}` : "No row matches.";
