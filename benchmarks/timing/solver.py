@@ -27,7 +27,7 @@ class Kinked(pk.TowardPart):
 
 
 def row_by_row(effect: pk.TowardPart, z: np.ndarray) -> list[float]:
-    """ℓ, measured from halfway along each path, to the solver's accuracy."""
+    """ℓ, measured from halfway along each path. quad is asked for the solver's accuracy."""
     vertex = effect.endpoint(z)[0]
 
     def slowness(delta: float, heading: np.ndarray) -> float:

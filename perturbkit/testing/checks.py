@@ -3,7 +3,7 @@
 import collections
 import functools
 import itertools
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import hypothesis
@@ -90,6 +90,13 @@ def parametrize_with_laws(effects: Iterable[Perturbation | str], n_parts: int = 
 
 
 def _drawn(domain: Domain, n_parts: int, examples: int, seed: int) -> Array:
+    """Drawing costs more than most laws, and each law's own test asks for the same samples."""
+    draw = _draw if isinstance(domain, Hashable) else _draw.__wrapped__
+    return draw(domain, n_parts, examples, seed).copy()
+
+
+@functools.lru_cache(maxsize=32)
+def _draw(domain: Domain, n_parts: int, examples: int, seed: int) -> Array:
     drawn: list[Array] = []
 
     @hypothesis.seed(seed)
