@@ -22,8 +22,7 @@ from perturbkit.estimation.baselines.diversity import naive_diversity
 from perturbkit.estimation.baselines.marginal import marginal
 from perturbkit.estimation.baselines.permutation import permutation_importance
 from perturbkit.estimation.estimates import Estimate
-from perturbkit.inputs import as_table
-from perturbkit.inputs.orientation import oriented
+from perturbkit.inputs import as_table, oriented
 from perturbkit.perturbations.base import as_list
 
 
