@@ -6,12 +6,35 @@ theme:
   highlightjs: false  # it would load from a network
 
 nav:
-  - Choosing an effect: effects.md
+  - Home: index.md
+  - Analysing:
+      - Screening and estimating: screening.md
+      - Choosing an effect: effects.md
+      - Files: files.md
+      - Inference: inference.md
+      - Plots and the report: report.md
+      - The usual analyses: baselines.md
+      - Large jobs: scaling.md
+  - Studies:
+      - Why ordinary tools fail: why.md
+      - Census communities: studies/census.md
+      - School diversity: studies/schools.md
+      - A microbiome screen: studies/microbiome.md
+  - Predicting:
+      - Prediction: prediction.md
+      - Augmentation: augmentation.md
   - Extending:
       - Tutorial: tutorial.md
       - Plugins: plugins.md
+  - Reference:
       - Mathematics: mathematics.md
-  - API reference: reference.md
+      - Methods: methods.md
+      - Performance: performance.md
+      - API: reference.md
+
+markdown_extensions:
+  - pymdownx.snippets:
+      check_paths: true
 
 validation:
   anchors: warn

@@ -22,6 +22,7 @@ from perturbkit.estimation.engine import Answers
 from perturbkit.estimation.estimates import Estimate
 from perturbkit.inference.influence import Units
 from perturbkit.io import atomic
+from perturbkit.perturbations import Perturbation
 
 FORMAT_VERSION = 1
 _ARRAYS = ("contributions", "details")
@@ -124,6 +125,8 @@ def _content(value: Any) -> bytes | list[Any]:
         return value.__qualname__.encode()
     if hasattr(value, "get_params"):
         return [kind, value.get_params(deep=False)]
+    if isinstance(value, Perturbation):
+        return [kind, value.parameters()]
     if attrs.has(type(value)):
         return [kind, attrs.asdict(value, recurse=False)]
     if isinstance(value, Mapping):

@@ -1,7 +1,6 @@
 """The `perturbkit` command. Commands import what they need when they run, so help is instant."""
 
 import importlib
-import importlib.util
 import io
 import sys
 import warnings
@@ -20,29 +19,16 @@ app = typer.Typer(
 )
 
 
-@app.callback()
-def _root() -> None:
-    pass
-
-
-for name in [
-    "screen",
-    "estimate",
-    "demo",
-    "inspect",
-    "calibrate",
-    "dose",
-    "stability",
-    "baseline",
-    "augment",
-    "evaluate",
-    "list",
-    "check",
-    "new-plugin",
-]:
-    module = f"perturbkit.cli.{name.replace('-', '_')}_command"
-    if importlib.util.find_spec(module):
-        app.command(name)(with_bundles(importlib.import_module(module).run))
+_COMMANDS = {
+    "Effects": ["screen", "estimate", "dose", "demo"],
+    "Checks on an analysis": ["inspect", "calibrate", "stability", "baseline"],
+    "Prediction": ["augment", "evaluate"],
+    "Plugins": ["list", "check", "new-plugin"],
+}
+for panel, names in _COMMANDS.items():
+    for name in names:
+        module = importlib.import_module(f"perturbkit.cli.{name.replace('-', '_')}_command")
+        app.command(name, rich_help_panel=panel)(with_bundles(module.run))
 
 
 def main() -> None:

@@ -19,40 +19,40 @@ def run(
     from perturbkit.report.check_plots import save_truth
     from perturbkit.report.text import analysed
 
+    counts, metadata, table, report, figure = _claim(folder)
+    study = simulate_study(seed=Options(seed=seed).seed)
+    result = screen(study.counts, study.metadata["outcome"], covariates=study.metadata[["age"]])
+    zeros = (study.counts == 0).mean(axis=None)
+    say(f"Simulated a study in which {zeros:.0%} of the counts are zero.", "bold")
+    say("\n".join(analysed(result.description)))
+
+    known = study.truth.merge(result.to_frame()).query("status == 'ok'")
+    real, nulls = known.query("truth != 0"), known.query("truth == 0")
+    shown = ["effect", "part", "truth", "estimate", "ci_low", "ci_high", "q_value"]
+    show_frame(real[shown], text_columns=2)
+    say(
+        f"Found {(real['q_value'] <= 0.05).sum()} of the {len(real)} planted effects at q ≤ 0.05. "
+        f"Of the {len(nulls)} that are truly zero, {(nulls['p_value'] < 0.05).mean():.1%} have "
+        f"p < 0.05 and {(nulls['q_value'] <= 0.05).sum()} have q ≤ 0.05."
+    )
+    save_truth(result, study.truth, figure)
+    write_table(study.counts, counts)
+    write_table(study.metadata, metadata)
+    written = record(result.description.settings, [counts, metadata])
+    result.save(table, written)
+    result.to_html(report, record=written)
+    say(f"The data and results are in {folder}. Open {report}, or run it again with:")
+    say(f"  perturbkit screen {counts} --metadata {metadata} --outcome outcome --covariate age")
+
+
+def _claim(folder: Path) -> list[Path]:
+    """The demo's files. It replaces an earlier demo's, known by their figure, and no others."""
+    names = ["counts.csv", "metadata.csv", "results.csv", "report.html", "truth.png"]
+    paths = [folder / name for name in names]
+    if (taken := [path for path in paths if path.exists()]) and paths[-1] not in taken:
+        raise InputError(f"The demo would overwrite {taken[0]}. Choose another --folder.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from None
-    study = simulate_study(seed=Options(seed=seed).seed)
-    result = screen(study.counts, study.metadata["outcome"], covariates=study.metadata[["age"]])
-    say(
-        f"Simulated a study in which {(study.counts == 0).mean(axis=None):.0%} of the counts are zero.",
-        "bold",
-    )
-    say("\n".join(analysed(result.description)))
-
-    known = study.truth.merge(result.to_frame())
-    real, nulls = (
-        known[known["truth"] != 0],
-        known[(known["truth"] == 0) & (known["status"] == "ok")],
-    )
-    show_frame(
-        real[["effect", "part", "truth", "estimate", "ci_low", "ci_high", "q_value"]],
-        text_columns=2,
-    )
-    say(
-        f"Found {(real['q_value'] <= 0.05).sum()} of the {len(real)} planted effects at q ≤ 0.05. Of the "
-        f"{len(nulls)} effects that are truly zero, {(nulls['p_value'] < 0.05).mean():.1%} have p < 0.05 "
-        f"and {(nulls['q_value'] <= 0.05).sum()} have q ≤ 0.05."
-    )
-    inputs = [folder / "counts.csv", folder / "metadata.csv"]
-    for frame, path in zip([study.counts, study.metadata], inputs, strict=True):
-        write_table(frame, path)
-    written = record(result.description.settings, inputs)
-    result.save(folder / "results.csv", written)
-    result.to_html(folder / "report.html", record=written)
-    save_truth(result, study.truth, folder / "truth.png")
-    say(
-        f"The data and results are in {folder}. Open {folder / 'report.html'}, or run it again with:"
-    )
-    say(f"  perturbkit screen {inputs[0]} --metadata {inputs[1]} --outcome outcome --covariate age")
+    return paths

@@ -79,13 +79,13 @@ class Coordinates:
         if len(stuck) and np.ptp(stuck) > 1e-9 and interior < max(30, 0.1 * len(rows)):
             raise NotEstimableError(
                 "not_identified",
-                f"Only {interior} of {len(self.ell)} samples are free of the zeros that put a "
-                "sample at the very start of its path, where the rest of the composition fixes "
-                "its position. Try a coarser rank, or a set of common parts.",
+                f"{len(stuck)} of {len(self.ell)} samples have a zero that puts them at the very "
+                "start of their path, where the rest of the composition fixes their position. "
+                "Too few others are left. Try a coarser rank, or a set of common parts.",
             )
 
     def _check_variation(self, rows: Array, units: Units, nonparametric: bool) -> None:
-        held = "A zero holds the others still. " if (self.at_start & ~self.moving).any() else ""
+        held = "At a zero, a sample does not move. " if (self.at_start & ~self.moving).any() else ""
         _need(rows, units, FEWEST_MOVING, "too_rare", "would be changed", held + _COARSER)
         ell = self.ell[rows]
         tied = np.abs(ell - np.median(ell)) <= 1e-12 * np.abs(ell).max()
@@ -110,7 +110,7 @@ class Coordinates:
 def _need(rows: Array, units: Units, fewest: int, status: str, which: str, advice: str) -> None:
     if len(rows) < fewest:
         raise NotEstimableError(
-            status, f"Only {len(rows)} samples {which}; {fewest} are needed. {advice}"
+            status, f"Too few samples {which}: {len(rows)}, where {fewest} are needed. {advice}"
         )
     if units.groups is not None and (groups := units.among(rows).count) < min(
         fewest, FEWEST_GROUPS

@@ -124,7 +124,8 @@ def _cautions(numbers: dict[str, float]) -> str:
     notes = []
     if numbers["n_undefined"]:
         notes.append(
-            f"{numbers['n_undefined']} sample(s) have no path and were left out of the fit."
+            f"{numbers['n_undefined']} sample(s) lack all the parts that would gain, so the "
+            "change is undefined for them and they do not count as moving."
         )
     if numbers["n_effective"] < 3:
         notes.append("The estimate rests on very few samples or groups.")

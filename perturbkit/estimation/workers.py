@@ -13,7 +13,8 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.pool import ThreadPool
 from typing import Any
 
 import joblib
@@ -139,12 +140,9 @@ def map_fits(
 
 
 def _in_threads(calls: list[tuple[Callable[..., Any], tuple[Any, ...], Any]]) -> Iterator[Any]:
-    pool = ThreadPoolExecutor(cores())
-    try:
-        for future in as_completed([pool.submit(call, *arguments) for call, arguments, _ in calls]):
-            yield future.result()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    # This pool's threads are daemons, so Ctrl-C does not wait for a long fit to end.
+    with ThreadPool(min(cores(), len(calls) or 1)) as pool:
+        yield from pool.imap_unordered(lambda call: call[0](*call[1]), calls)
 
 
 @contextlib.contextmanager

@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from perturbkit.errors import listing
+from perturbkit.report.rows import part_labels
 
 STATUS_WORDS = {
     "too_rare": "too few samples would change",
@@ -91,17 +92,7 @@ def top_rows(frame: pd.DataFrame, level: float, most: int = 10) -> tuple[pd.Data
             .sort_values(["p_value", "size"], kind="stable")
             .head(most)
         )
-    # Several sequence variants often share one short name.
-    shared = rows["name"].map(frame.groupby("name")["part"].nunique()) > 1
-    ids = rows["part"].map(
-        lambda part: (
-            f" [{part}]" if len(str(part)) <= 24 else f" [{str(part)[:8]}…{str(part)[-8:]}]"
-        )
-    )
-    labels = {
-        "effect": rows["effect"],
-        "part": rows["name"].mask(shared, rows["name"] + ids.astype(object)),
-    }
+    labels = {"effect": rows["effect"], "part": part_labels(frame)[rows.index]}
     labels |= {
         key: rows[key]
         for key in ("outcome", "subgroup")

@@ -118,6 +118,12 @@ def test_the_demo_finds_its_planted_effects(command, tmp_path):
     assert (tmp_path / "report.html").exists()
 
 
+def test_the_demo_does_not_overwrite_a_users_files(command, tmp_path):
+    (tmp_path / "counts.csv").write_text("mine")
+    assert command("demo", "--folder", tmp_path).status == 2
+    assert (tmp_path / "counts.csv").read_text() == "mine"
+
+
 def loaded_by(code):
     line = [sys.executable, "-c", f"import sys\n{code}\nprint(*sys.modules)"]
     return set(subprocess.run(line, check=True, capture_output=True, text=True).stdout.split())
