@@ -25,8 +25,9 @@ from perturbkit.simplex import closure
 
 RESULTS = Path(__file__).with_suffix(".csv")
 SPLITS = 20
-# Every model scores about 1.00 on these, and the first is ten times the size of the others.
-SOLVED = {"03-gastrointestinal": 1, "05-stool-tongue": 2}
+# Every model scores about 1.00 on these large tasks, so they get one split and fewer samples.
+SOLVED = ["03-gastrointestinal", "05-stool-tongue"]
+SOLVED_TRAINING_SIZE = 200
 
 FOREST = RandomForestClassifier(200, random_state=0)
 PUBLISHED = {
@@ -59,7 +60,8 @@ def models() -> dict[str, tuple[Any, int]]:
 def load(task: str) -> tuple[Any, Any, list[Any]]:
     counts = pd.read_csv(data_dir() / "augment" / f"{task}.csv.gz", index_col=0)
     y = counts.pop("label").to_numpy()
-    splits = StratifiedShuffleSplit(SPLITS, test_size=0.2, random_state=0)
+    size = SOLVED_TRAINING_SIZE if task in SOLVED else None
+    splits = StratifiedShuffleSplit(SPLITS, test_size=0.2, train_size=size, random_state=0)
     return counts.to_numpy(), y, list(splits.split(counts, y))
 
 
@@ -70,7 +72,7 @@ def run(results: pd.DataFrame, names: list[str], splits: int) -> None:
         for name in names:
             model, added = candidates[name]
             for task in results.index.unique("task"):
-                if split >= SOLVED.get(task, SPLITS) or pd.notna(results.loc[(name, task), split]):
+                if (split and task in SOLVED) or pd.notna(results.loc[(name, task), split]):
                     continue
                 counts, y, folds = load(task)
                 z, (train, test) = closure(counts + added), folds[split]
@@ -91,7 +93,7 @@ def report(results: pd.DataFrame, published: pd.DataFrame) -> None:
     for name in results.index.unique("model"):
         base = name.split("_")[0]
         rows[name] = {
-            "splits": results.loc[name].drop(list(SOLVED)).count(axis=1).min(),
+            "splits": results.loc[name].drop(SOLVED).count(axis=1).min(),
             "ours": mean(name, name),
             "unaugmented": mean(base, name) if base != name and base in rows else None,
             "observed forest": mean("observed", name),

@@ -53,16 +53,20 @@ class CompositionEstimator(BaseEstimator):
         return table, y
 
     def _table(self, X: Any, **checks: Any) -> Array:
-        table = validate_data(self, X, dtype=np.float64, accept_sparse="csr", order="C", **checks)
+        checks |= {"dtype": np.float64, "order": "C", "ensure_all_finite": False}
+        table = validate_data(self, X, accept_sparse="csr", **checks)
         table = table.toarray() if sparse.issparse(table) else table
-        if table.min() < 0:
-            rows, columns = np.nonzero(table < 0)
-            raise InputError(
-                f"Negative values in data passed to {type(self).__name__}: parts "
-                f"{listing(_labels(X, 'columns', np.unique(columns)))} of samples "
-                f"{listing(_labels(X, 'index', np.unique(rows)))}. "
-                "Give counts or shares, not log-ratios."
-            )
+        for fault, bad, fix in [
+            ("NaN or inf", ~np.isfinite(table), "Write 0 where a part is absent."),
+            ("Negative values", table < 0, "Give counts or shares, not log-ratios."),
+        ]:
+            if bad.any():
+                parts = _labels(X, "columns", np.flatnonzero(bad.any(axis=0)))
+                samples = _labels(X, "index", np.flatnonzero(bad.any(axis=1)))
+                raise InputError(
+                    f"{fault} in data passed to {type(self).__name__}: "
+                    f"parts {listing(parts)} of samples {listing(samples)}. {fix}"
+                )
         return table
 
 

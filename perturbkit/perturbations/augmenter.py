@@ -87,7 +87,8 @@ class RandomPerturbation(Augmenter):
     """Any perturbation as an augmenter.
 
     A binary one is applied in full, and a directional one for a time γ ~ U(0, `step`). One that
-    takes a part and names none is aimed at a random part that the sample has.
+    names no part is aimed at a random part that the sample has, or at a random half of the parts
+    if it takes a set.
     """
 
     perturbation: Perturbation
@@ -115,13 +116,15 @@ class RandomPerturbation(Augmenter):
     def draw(self, first: Array, second: Array, rng: np.random.Generator) -> tuple[Array, float]:
         given = self.perturbation
         unaimed = given.screened and all(v is None for v in given.named_parts().values())
-        # ψ promises to take only one part and one γ a call, so rows go in small random batches.
-        if unaimed:
+        one_part, d = unaimed and given.screened in given.part_fields, first.shape[1]
+        # ψ promises to take only one aim and one γ a call, so rows go in small random batches.
+        if one_part:
             batches = (rng.random(first.shape) * (first > 0)).argmax(axis=1)
         else:
             batches = rng.integers(32, size=len(first))
         for batch in np.unique(batches).tolist():
-            aimed = given.aimed_at([batch]) if unaimed else given
+            parts = [batch] if one_part else rng.permutation(d)[: (d + 1) // 2].tolist()
+            aimed = given.aimed_at(parts) if unaimed else given
             gamma = 1 if isinstance(given, BinaryPerturbation) else rng.uniform(0, self.step)
             first[batches == batch] = aimed.psi(first[batches == batch], gamma)
         return np.where(first < -1e-12, first, np.maximum(first, 0)), 1.0

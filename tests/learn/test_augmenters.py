@@ -113,8 +113,7 @@ def test_a_numeric_outcome_is_mixed_like_its_samples():
 @pytest.mark.parametrize("name", sorted(registry.current().entries["effect"]))
 def test_any_registered_effect_augments(name):
     table = np.random.default_rng(0).dirichlet(np.ones(5), 12)
-    parameters = {"parts": [0, 1]} if name == "cdi_within" else {}
-    result = augment(table, [0, 1] * 6, pk.perturbation(name, **parameters), factor=2)
+    result = augment(table, [0, 1] * 6, pk.perturbation(name), factor=2)
     new = result.table.to_numpy()[12:]
     assert pk.Simplex().contains(new).all()
     assert not np.allclose(new, np.tile(table, (2, 1)))

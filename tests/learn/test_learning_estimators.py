@@ -154,6 +154,8 @@ def test_awkward_input(cohort, model):
         model.predict(counts.iloc[:, ::-1])
     with pytest.raises(InputError, match="missing for samples 's007'"):
         model.fit(counts, y.mask(y.index == "s007"))
+    with pytest.raises(InputError, match="NaN or inf"):
+        model.predict(counts.mask(counts == 0))
     counts.loc["s009", 103] = -1
     with pytest.raises(InputError, match="parts '103' of samples 's009'"):
         model.fit(counts, y)
