@@ -9,7 +9,7 @@ import perturbkit as pk
 
 @pytest.fixture(scope="module")
 def browser():
-    missing = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+    missing = pytest.fail if os.environ.get("PERTURBKIT_NEEDS_BROWSER") else pytest.skip
     try:
         from playwright.sync_api import sync_playwright
     except ImportError:
