@@ -88,7 +88,10 @@ class Coordinates:
         held = "At a zero, a sample does not move. " if (self.at_start & ~self.moving).any() else ""
         _need(rows, units, FEWEST_MOVING, "too_rare", "would be changed", held + _COARSER)
         ell = self.ell[rows]
-        tied = np.abs(ell - np.median(ell)) <= 1e-12 * np.abs(ell).max()
+        tied = (
+            np.abs(ell - np.partition(ell, len(ell) // 2)[len(ell) // 2])
+            <= 1e-12 * np.abs(ell).max()
+        )
         # Against samples that lack the part, this is a comparison of two sides. Otherwise it is a
         # slope, and a rarefied table leaves few counts above one to draw it through.
         fewest = FEWEST_EACH_SIDE if self.at_start[rows[tied]].any() else 2

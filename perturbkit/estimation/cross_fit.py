@@ -9,7 +9,7 @@ from sklearn.calibration import CalibratedClassifierCV
 
 from perturbkit.estimation.default_learner import cross_fit_default
 from perturbkit.estimation.targets import Target
-from perturbkit.estimation.workers import map_fits
+from perturbkit.estimation.workers import START_UP, map_fits
 from perturbkit.simplex import Array
 
 
@@ -24,7 +24,7 @@ def cross_fit(x: Array, targets: Sequence[Target], folds: Array, seed: int) -> l
     )
     others = [target for target in targets if target not in found]
     tasks = [(target, test, seed) for target in others for test in tests]
-    pieces = iter(map_fits(_fit_and_predict, x, tasks, may_use_processes=True))
+    pieces = iter(map_fits(_fit_and_predict, x, tasks, processes_after=START_UP))
     found |= {target: target.gather([next(pieces) for _ in tests], tests) for target in others}
     return [found[target] for target in targets]
 

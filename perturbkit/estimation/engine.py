@@ -14,6 +14,8 @@ from perturbkit.estimation.shared.screen import SharedFits
 #: Up to this many parts, fitting the default learner part by part is both quick and more flexible.
 NARROW = 10
 _BATCH = 64
+# With fewer samples, a part's arithmetic is so short that threads only queue for the GIL.
+_WORTH_THREADS = 2000
 
 Batch = list[int]  # positions of jobs
 Answers = list[list[Estimate]]  # by job, then by outcome
@@ -84,14 +86,15 @@ _Done = tuple[int, Batch, Answers]
 def _work(
     work: _Work, screens: list[_Task], singles: list[_Task], client: object
 ) -> Iterator[_Done]:
-    if client is None:
-        # Here the batches of one screen run side by side. On a cluster, a whole screen goes to
-        # one worker, because its shared fits would cost more to send than to use.
+    small = work[0][0].n_samples < _WORTH_THREADS
+    if client is None and not (small and len(screens) > 1):
+        # Here the batches of one screen run side by side. Otherwise a whole screen goes to one
+        # worker, because its shared fits would cost more to send than to use.
         for task in screens:
             yield from _perform(work, task)
         screens = []
     for _, done in workers.completed(
-        _perform_all, work, screens + singles, may_use_processes=True, client=client
+        _perform_all, work, screens + singles, processes_after=workers.START_UP, client=client
     ):
         yield from done
 
@@ -103,7 +106,12 @@ def _perform(work: _Work, task: _Task) -> Iterator[_Done]:
         yield position, batches[0], [estimate_job(problem, first)]
         return
     tasks = [[jobs[k] for k in batch] for batch in batches]
-    for k, answers in workers.completed(SharedFits.estimate_jobs, SharedFits(problem), tasks):
+    fits = SharedFits(problem)
+    if problem.n_samples < _WORTH_THREADS:
+        done: Iterator[tuple[int, Answers]] = enumerate(map(fits.estimate_jobs, tasks))
+    else:
+        done = workers.completed(SharedFits.estimate_jobs, fits, tasks)
+    for k, answers in done:
         yield position, batches[k], answers
 
 

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from statistics import fmean
 from typing import Any
 
 import attrs
@@ -64,9 +65,9 @@ def for_each_outcome(
 ) -> list[Estimate]:
     """Call fit(outcome, repeat) for all of them, and turn each outcome's fits into an estimate."""
     estimates = []
-    for outcome, y in enumerate(problem.outcomes[:, rows]):
+    for outcome, y in enumerate(problem.outcomes.take(rows, axis=1)):
         try:
-            if np.ptp(y) == 0:
+            if (y == y[0]).all():
                 note = f"The outcome is the same in all {len(y)} samples that would be fitted."
                 raise NotEstimableError("constant_outcome", note)
             fits = [fit(outcome, repeat) for repeat in range(len(problem.folds))]
@@ -81,11 +82,10 @@ def summarise(
 ) -> Estimate:
     """Average over the splits, add their spread to the error, and scale up to all samples."""
     units, n = problem.units.among(rows), problem.n_samples
-    values = np.array([fit.score.value for fit in fits])
     pieces, dfs = zip(*(fit.score.contributions(units) for fit in fits), strict=True)
-    value, variance = (
-        values.mean(),
-        np.mean([units.variance(piece) for piece in pieces]) + values.var(),
+    value = fmean(fit.score.value for fit in fits)
+    variance = fmean(map(units.variance, pieces)) + fmean(
+        (f.score.value - value) ** 2 for f in fits
     )
     if not (np.isfinite(value) and 0 < variance < np.inf):
         raise FloatingPointError("the estimate or its error is not a finite, positive number")
@@ -98,7 +98,7 @@ def summarise(
     contributions[rows] += share * among
 
     ell, first = coordinates.ell[rows], fits[0]
-    left = np.mean([fit.ell_residual @ fit.ell_residual for fit in fits]) / len(rows)
+    left = fmean([fit.ell_residual @ fit.ell_residual for fit in fits]) / len(rows)
     shares = first.score.shares(units)
     numbers: dict[str, Any] = counts(coordinates, n) | {
         "estimate": value * share,
@@ -108,10 +108,10 @@ def summarise(
         "std_error_among_moving": np.sqrt(variance),
         "n_effective": 1 / (shares @ shares),
         "r2_outcome": 1
-        - np.mean([fit.y_residual @ fit.y_residual for fit in fits]) / (len(y) * y.var()),
+        - fmean([fit.y_residual @ fit.y_residual for fit in fits]) / (len(y) * y.var()),
         "r2_l": 1 - left / ell.var(),
         "l_residual_sd": np.sqrt(left),
-        "robustness_value": np.mean([fit.score.robustness_value() for fit in fits]),
+        "robustness_value": fmean([fit.score.robustness_value() for fit in fits]),
         "unmatched": first.unmatched,
     }
     details = None

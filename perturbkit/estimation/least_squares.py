@@ -1,7 +1,5 @@
 """One small regression, factorised once and used for many targets."""
 
-import copy
-import functools
 from typing import Self
 
 import numpy as np
@@ -23,13 +21,15 @@ class LeastSquares:
         self.features = features
         self.gram = (features @ features.T).astype(float)
         self.penalty = np.zeros(len(features))
+        self._inverse: Array | None = None
+        self._used: float | None = None
 
     def extended(self, more: Array) -> Self:
         """With further features, and without computing again what is known."""
         known, other = len(self.mean), self._copy()
         other.features = np.concatenate([self.features, more], dtype=self.features.dtype)
-        other.mean = np.append(self.mean, _centre(other.features[known:]))
-        other.penalty = np.append(self.penalty, np.zeros(len(more)))
+        other.mean = np.concatenate([self.mean, _centre(other.features[known:])])
+        other.penalty = np.concatenate([self.penalty, np.zeros(len(more))])
         other.gram = np.empty((len(other.mean),) * 2)
         other.gram[:known, :known] = self.gram
         other.gram[known:] = other.features[known:] @ other.features.T
@@ -43,9 +43,23 @@ class LeastSquares:
         other.penalty[features] = penalty
         return other
 
-    @functools.cached_property
+    # Not functools.cached_property: in Python 3.11, one lock would make all threads take turns.
+    @property
     def inverse(self) -> Array:
         """(XᵀX + penalty)⁻¹, with zeros for the features that do not vary."""
+        if self._inverse is None:
+            self._inverse = self._invert()
+        return self._inverse
+
+    @property
+    def used(self) -> float:
+        """The degrees of freedom that the fit takes from its residuals: tr(2H − H²)."""
+        if self._used is None:
+            hat = self.inverse @ self.gram
+            self._used = float(1 + 2 * hat.trace() - np.einsum("ij,ji", hat, hat))
+        return self._used
+
+    def _invert(self) -> Array:
         squares = self.gram.diagonal()
         if not len(squares):
             return self.gram
@@ -60,15 +74,11 @@ class LeastSquares:
         root = lapack.dtrtri(factor, lower=True)[0]
         return (root.T @ root) * scale
 
-    @functools.cached_property
-    def used(self) -> float:
-        """The degrees of freedom that the fit takes from its residuals: tr(2H − H²)."""
-        hat = self.inverse @ self.gram
-        return float(1 + 2 * hat.trace() - np.vdot(hat, hat.T))
-
     def slopes(self, targets: Array) -> Array:
         """Coefficients (k, p) for targets (k, m)."""
-        centred = targets - targets.mean(axis=1, keepdims=True)
+        return self._slopes(_centred(targets))
+
+    def _slopes(self, centred: Array) -> Array:
         return (centred.astype(self.features.dtype) @ self.features.T) @ self.inverse
 
     def combine(self, slopes: Array) -> Array:
@@ -77,7 +87,9 @@ class LeastSquares:
 
     def residuals(self, targets: Array) -> Array:
         """What is left of targets (k, m)."""
-        return targets - targets.mean(axis=1, keepdims=True) - self.combine(self.slopes(targets))
+        centred = _centred(targets)
+        centred -= self.combine(self._slopes(centred))
+        return centred
 
     def weights(self, functional: Array) -> Array:
         """The weights on a target's values that give `functional` · its slopes."""
@@ -93,9 +105,8 @@ class LeastSquares:
         return residuals / units.spread(np.sqrt(1 - np.minimum(leverage, 0.9)))
 
     def _copy(self) -> Self:
-        other = copy.copy(self)
-        for cached in ("inverse", "used"):
-            vars(other).pop(cached, None)
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), _inverse=None, _used=None)
         return other
 
 
@@ -103,3 +114,7 @@ def _centre(features: Array) -> Array:
     mean = features @ np.full(features.shape[1], 1 / features.shape[1], features.dtype)
     features -= mean[:, None]
     return mean
+
+
+def _centred(targets: Array) -> Array:
+    return targets - targets.sum(axis=1, keepdims=True) / targets.shape[1]

@@ -7,7 +7,7 @@ results do not depend on how many there are.
 import contextlib
 import contextvars
 import functools
-import itertools
+import math
 import os
 import sys
 import threading
@@ -22,8 +22,8 @@ from threadpoolctl import ThreadpoolController
 
 from perturbkit.errors import InputError
 
-# Starting processes takes about this long. Shorter work stays in threads, which share the GIL.
-_WORTH_PROCESSES = 1.5
+#: Starting processes takes about this many seconds. Threads start at once, but share the GIL.
+START_UP = 1.2
 
 _cores = contextvars.ContextVar("cores", default=1)
 
@@ -96,39 +96,62 @@ def completed(
     shared: Any,
     tasks: Sequence[Any],
     *,
-    may_use_processes: bool = False,
+    processes_after: float | None = None,
     client: Any = None,
 ) -> Iterator[tuple[int, Any]]:
-    """Yield (position, function(shared, task)) as the tasks finish."""
+    """Yield (position, function(shared, task)) as the tasks finish.
+
+    They run in threads, unless the work looks set to take longer than `processes_after` seconds.
+    """
     if client is not None:
         yield from _on_cluster(client, function, shared, tasks)
         return
     if cores() == 1 or len(tasks) <= 1:
         yield from enumerate(function(shared, task) for task in tasks)
         return
-    calls = (joblib.delayed(_alone)(function, shared, *task) for task in enumerate(tasks))
-    if may_use_processes:
-        start = time.perf_counter()
-        yield from _in_threads(list(itertools.islice(calls, cores())))
-        if (time.perf_counter() - start) * (len(tasks) / cores() - 1) > _WORTH_PROCESSES:
-            yield from joblib.Parallel(
-                cores(),
-                return_as="generator_unordered",
-                batch_size=1,
-                initializer=_exit_with_parent,
-            )(calls)
-    yield from _in_threads(list(calls))
+    calls = [(function, shared, *task) for task in enumerate(tasks)]
+    in_processes = processes_after is not None
+    if processes_after is not None and not _processes.running():
+        # The first few tasks show whether the rest are worth starting processes for.
+        start, first, calls = time.perf_counter(), calls[: cores()], calls[cores() :]
+        yield from _in_threads(first)
+        in_processes = (time.perf_counter() - start) * len(calls) / cores() > processes_after
+    yield from _processes.run(calls) if in_processes else _in_threads(calls)
 
 
-def _exit_with_parent() -> None:
+class _Processes:
+    """joblib's worker processes, which stay up for five minutes after their last task."""
+
+    _last_used = -math.inf
+
+    def running(self) -> bool:
+        return time.monotonic() - self._last_used < 280
+
+    def run(self, calls: list[tuple[Any, ...]]) -> Iterator[Any]:
+        parallel = joblib.Parallel(cores(), return_as="generator_unordered", batch_size=1)
+        yield from parallel(joblib.delayed(_in_child)(os.getpid(), *call) for call in calls)
+        self._last_used = time.monotonic()
+
+
+_processes = _Processes()
+
+
+def _in_child(parent: int, *call: Any) -> tuple[int, Any]:
+    if os.getppid() == parent:
+        _exit_with(parent)
+    return _alone(*call)
+
+
+@functools.cache
+def _exit_with(parent: int) -> None:
     """A worker process would otherwise outlive a parent that is killed outright."""
 
-    def watch(parent: int) -> None:
+    def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.5)
         os._exit(1)
 
-    threading.Thread(target=watch, args=[os.getppid()], daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def map_fits(
@@ -139,10 +162,10 @@ def map_fits(
     return [results[position] for position in range(len(tasks))]
 
 
-def _in_threads(calls: list[tuple[Callable[..., Any], tuple[Any, ...], Any]]) -> Iterator[Any]:
+def _in_threads(calls: list[tuple[Any, ...]]) -> Iterator[Any]:
     # This pool's threads are daemons, so Ctrl-C does not wait for a long fit to end.
     with ThreadPool(min(cores(), len(calls) or 1)) as pool:
-        yield from pool.imap_unordered(lambda call: call[0](*call[1]), calls)
+        yield from pool.imap_unordered(lambda call: _alone(*call), calls)
 
 
 @contextlib.contextmanager

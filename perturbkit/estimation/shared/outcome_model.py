@@ -82,7 +82,7 @@ class OutcomeModel:
         # A subcomposition is blind to every part outside it, so most parts need nothing more.
         for fold in set().union(*(self._using.get(part, ()) for part in removal.parts)):
             model, rows = self._models[fold], removal.rows[folds == fold]
-            shares = self._shares[fold][rows] * ~np.isin(model.parts, removal.parts)
+            shares = self._shares[fold][rows] * (model.parts[:, None] != removal.parts).all(axis=1)
             predictions[2, rows] = model.from_subcomposition(shares)
         return predictions
 
