@@ -14,8 +14,7 @@ from perturbkit.estimation.shared.screen import SharedFits
 #: Up to this many parts, fitting the default learner part by part is both quick and more flexible.
 NARROW = 10
 _BATCH = 64
-# With fewer samples, a part's arithmetic is so short that threads only queue for the GIL.
-_WORTH_THREADS = 2000
+_FEW_SAMPLES, _MANY_SAMPLES, _MANY_FITS = 2000, 20_000, 4000
 
 Batch = list[int]  # positions of jobs
 Answers = list[list[Estimate]]  # by job, then by outcome
@@ -86,7 +85,7 @@ _Done = tuple[int, Batch, Answers]
 def _work(
     work: _Work, screens: list[_Task], singles: list[_Task], client: object
 ) -> Iterator[_Done]:
-    small = work[0][0].n_samples < _WORTH_THREADS
+    small = work[0][0].n_samples < _FEW_SAMPLES
     if client is None and not (small and len(screens) > 1):
         # Here the batches of one screen run side by side. Otherwise a whole screen goes to one
         # worker, because its shared fits would cost more to send than to use.
@@ -105,14 +104,34 @@ def _perform(work: _Work, task: _Task) -> Iterator[_Done]:
     if not takes_fast_path(problem, first):
         yield position, batches[0], [estimate_job(problem, first)]
         return
-    tasks = [[jobs[k] for k in batch] for batch in batches]
-    fits = SharedFits(problem)
-    if problem.n_samples < _WORTH_THREADS:
-        done: Iterator[tuple[int, Answers]] = enumerate(map(fits.estimate_jobs, tasks))
+    for batch, answers in _screen(SharedFits(problem), jobs, batches):
+        yield position, batch, answers
+
+
+def _screen(
+    fits: SharedFits, jobs: Sequence[Job], batches: list[Batch]
+) -> Iterator[tuple[Batch, Answers]]:
+    """With few samples, a part's arithmetic is so short that threads only queue for the GIL.
+
+    Many such parts are worth processes, which get a few large tasks: each carries the shared fits.
+    """
+    n, fits_needed = fits.problem.n_samples, sum(map(len, batches)) * len(fits.problem.outcomes)
+    in_processes = workers.cores() > 1 and n < _MANY_SAMPLES and fits_needed > _MANY_FITS
+    count = min(len(batches), 3 * workers.cores()) if in_processes else len(batches)
+    shares = [batches[first::count] for first in range(count)]
+    tasks = [[[jobs[k] for k in batch] for batch in share] for share in shares]
+    if in_processes or n >= _FEW_SAMPLES:
+        done = workers.completed(
+            _estimate_batches, fits, tasks, processes_after=0 if in_processes else None
+        )
     else:
-        done = workers.completed(SharedFits.estimate_jobs, fits, tasks)
+        done = enumerate(_estimate_batches(fits, task) for task in tasks)
     for k, answers in done:
-        yield position, batches[k], answers
+        yield from zip(shares[k], answers, strict=True)
+
+
+def _estimate_batches(fits: SharedFits, batches: list[list[Job]]) -> list[Answers]:
+    return [fits.estimate_jobs(batch) for batch in batches]
 
 
 def _perform_all(work: _Work, task: _Task) -> list[_Done]:

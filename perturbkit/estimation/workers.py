@@ -111,7 +111,7 @@ def completed(
         return
     calls = [(function, shared, *task) for task in enumerate(tasks)]
     in_processes = processes_after is not None
-    if processes_after is not None and not _processes.running():
+    if processes_after and not _processes.running():
         # The first few tasks show whether the rest are worth starting processes for.
         start, first, calls = time.perf_counter(), calls[: cores()], calls[cores() :]
         yield from _in_threads(first)

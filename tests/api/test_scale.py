@@ -134,6 +134,14 @@ def test_two_screens_at_once_agree_and_restore_the_thread_limits(study):
     assert threadpool_info() == before
 
 
+@pytest.mark.parametrize("limit", ["_FEW_SAMPLES", "_MANY_FITS"])
+def test_threads_and_processes_give_the_serial_screen(study, monkeypatch, limit):
+    arguments = study.counts, study.metadata["outcome"]
+    expected = pk.screen(*arguments, workers=1).to_frame()
+    monkeypatch.setattr(engine, limit, 0)
+    pd.testing.assert_frame_equal(pk.screen(*arguments).to_frame(), expected, check_exact=True)
+
+
 def test_a_learner_runs_on_one_thread(narrow):
     class Counting(Ridge):
         def fit(self, x, y):

@@ -12,7 +12,7 @@ from perturbkit.estimation.baselines import common
 from perturbkit.estimation.cross_fit import seeded
 from perturbkit.estimation.estimates import Estimate, refusal
 from perturbkit.estimation.problem import Problem
-from perturbkit.estimation.workers import cores, map_fits
+from perturbkit.estimation.workers import START_UP, cores, map_fits
 from perturbkit.simplex import Array
 
 _CELLS_PER_BATCH = 4_000_000
@@ -39,7 +39,7 @@ def permutation_importance(
         shared = x, y, columns, problem.learner, shuffles
         tasks = [(test, problem.seed + number) for number, test in enumerate(splits)]
         try:
-            totals = map_fits(_one_fold, shared, tasks, may_use_processes=True)
+            totals = map_fits(_one_fold, shared, tasks, processes_after=START_UP)
         except Exception as failure:
             by_outcome.append([refusal(failure, None, n)] * len(parts))
             continue
