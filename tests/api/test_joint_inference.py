@@ -78,6 +78,17 @@ def test_subgroups_and_their_differences(narrow):
     )
 
 
+def test_an_outcome_that_is_constant_in_one_subgroup_gets_status_rows_there(study):
+    sex = study.metadata["sex"]
+    y = study.metadata["outcome"].where(sex == "male", 0)
+    status = (
+        pk.screen(study.counts, y, "cfi_mult", subgroups=sex)
+        .to_frame()
+        .groupby("subgroup")["status"]
+    )
+    assert status.agg(set).to_dict() == {"female": {"constant_outcome"}, "male": {"ok"}}
+
+
 @pytest.mark.parametrize("width", [5, 40])
 def test_several_outcomes_equal_separate_calls(study, width):
     counts, outcomes = (

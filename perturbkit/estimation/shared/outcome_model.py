@@ -29,7 +29,7 @@ class FoldModel:
 def fit_fold(
     features: Features, squares: sparse.csr_array, covariates: Array, y: Array, train: Array
 ) -> FoldModel:
-    y = (y[train] - y[train].mean()) / y.std()
+    y = (y[train] - y[train].mean()) / (y.std() or 1)
     from_covariates = np.zeros(len(train))
     if covariates.shape[1]:
         # Only the part that a straight line misses: each part's own regression has the line.
