@@ -22,7 +22,7 @@ def false_positive_rate(frame):
 
 @pytest.mark.parametrize("part", [0, 6])
 def test_a_samples_count_of_a_part_does_not_reach_its_features_for_that_part(study, part):
-    counts = study.counts.to_numpy(float)
+    counts = study.counts.to_numpy(float, copy=True)
     fits = SharedFits(
         make_plan(as_table(study.counts), study.metadata["outcome"], pk.Options()).problems[0]
     )
