@@ -1,13 +1,13 @@
 """Out-of-fold predictions from any learner."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 
 from perturbkit.estimation.default_learner import cross_fit_default
+from perturbkit.estimation.seeding import seeded
 from perturbkit.estimation.targets import Target
 from perturbkit.estimation.workers import START_UP, map_fits
 from perturbkit.simplex import Array
@@ -42,7 +42,7 @@ def _fit_and_predict(x: Array, task: tuple[Target, Array, int]) -> Array:
     y = target.values[train]
     if np.ptp(y) == 0 or not x.shape[1]:
         return np.full(len(inputs), y.mean())
-    model = seeded(target.learner, seed)
+    model = seeded(target.learner, seed, one_job=True)
     if is_classifier(model):
         model = model if hasattr(model, "predict_proba") else CalibratedClassifierCV(model, cv=3)
         predicted = model.fit(x[train], y.astype(int)).predict_proba(inputs)[:, 1]
@@ -51,12 +51,3 @@ def _fit_and_predict(x: Array, task: tuple[Target, Array, int]) -> Array:
     if not np.isfinite(predicted).all():
         raise FloatingPointError("the learner's predictions are not finite")
     return predicted
-
-
-def seeded(learner: Any, seed: int) -> Any:
-    """A copy that reads no global random state, and starts no workers inside ours."""
-    model = clone(learner)
-    settings = model.get_params()
-    fixed = {k: seed for k, v in settings.items() if k.endswith("random_state") and v is None}
-    fixed |= {k: 1 for k, v in settings.items() if k.endswith("n_jobs") and v is not None}
-    return model.set_params(**fixed)

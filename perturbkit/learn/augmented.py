@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn import get_config
-from sklearn.base import MetaEstimatorMixin, RegressorMixin, clone, is_classifier
+from sklearn.base import MetaEstimatorMixin, RegressorMixin, is_classifier
 from sklearn.ensemble import StackingClassifier, StackingRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
@@ -12,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import has_fit_parameter
 
 from perturbkit.errors import InputError
+from perturbkit.estimation.seeding import seeded
 from perturbkit.learn._folds import make_splits
 from perturbkit.learn.base import (
     BaseClassifier,
@@ -58,7 +59,7 @@ class _Augmented(MetaEstimatorMixin, CompositionEstimator):
         table, y = self._fit_table_and_outcome(X, y, classes=classes)
         check_amounts(self.factor, table.shape, self.synthetic_share)
         rng = generator(self.random_state)
-        estimator = _seeded(clone(self.estimator), rng)
+        estimator = seeded(self.estimator, int(rng.integers(2**31 - 1)))
         final, prefix = _final_step(estimator)
         weighted = has_fit_parameter(final, "sample_weight")
         weight = sample_weights(X, sample_weight, table)
@@ -160,14 +161,6 @@ def _repeated_rows(weight: Array, n_parts: int, estimator: Any) -> Array:
         )
     check_amounts(1, (int(weight.sum()), n_parts))
     return np.repeat(np.arange(len(weight)), weight.astype(int))
-
-
-def _seeded(estimator: Any, rng: np.random.Generator) -> Any:
-    seed = int(rng.integers(2**31 - 1))
-    settings = estimator.get_params().items()
-    return estimator.set_params(
-        **{k: seed for k, v in settings if k.split("__")[-1] == "random_state" and v is None}
-    )
 
 
 def _final_step(estimator: Any) -> tuple[Any, str]:

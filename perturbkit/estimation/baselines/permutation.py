@@ -9,9 +9,9 @@ from sklearn.calibration import CalibratedClassifierCV
 
 from perturbkit.errors import InputError
 from perturbkit.estimation.baselines import common
-from perturbkit.estimation.cross_fit import seeded
 from perturbkit.estimation.estimates import Estimate, refusal
 from perturbkit.estimation.problem import Problem
+from perturbkit.estimation.seeding import seeded
 from perturbkit.estimation.workers import START_UP, cores, map_fits
 from perturbkit.simplex import Array
 
@@ -52,7 +52,7 @@ def permutation_importance(
 def _one_fold(shared: tuple[Array, Array, Array, object, int], task: tuple[Array, int]) -> Array:
     """The held-out sum of squared errors, then its rise for each column."""
     (x, y, columns, learner, shuffles), (test, seed) = shared, task
-    predict = _fitted(seeded(learner, seed), x[~test], y[~test])
+    predict = _fitted(seeded(learner, seed, one_job=True), x[~test], y[~test])
     x, y = x[test], y[test]
     errors, rises = (predict(x) - y) ** 2, np.zeros(len(columns))
     generator, chosen = np.random.default_rng(seed), x[:, columns]
