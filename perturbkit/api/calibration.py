@@ -11,7 +11,7 @@ import pandas as pd
 from perturbkit.api.analysis import analyse, screen_request, set_up
 from perturbkit.api.display import CalibrationDisplay
 from perturbkit.api.options import Options
-from perturbkit.api.plan import Description, Plan, placeholder
+from perturbkit.api.plan import OUTCOMES_TOGETHER, Description, Plan, placeholder
 from perturbkit.api.progress import progress_bar
 from perturbkit.errors import InputError
 from perturbkit.estimation import engine, simulation
@@ -144,6 +144,7 @@ def calibrate(
 class _Trial:
     def __init__(self, plan: Plan, draws: int) -> None:
         self.plan, self.problem, self.draws = plan, plan.problems[0], draws
+        self.values = self.problem.values  # a fresh slice of the table each time it is read
         self.generator, self.runs, self.refusal = np.random.default_rng(plan.options.seed), 0, ""
 
     def run(self, jobs: list[Job]) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -163,12 +164,12 @@ class _Trial:
         """An outcome, and which of the jobs' effects on it are exactly zero."""
         problem, null = self.problem, [True]
         if jobs[0].effect.keeps_rest:
-            anchors = simulation.choose_anchors(problem.values, problem.part_order, self.generator)
-            inputs = simulation.anchor_ratios(problem.values, anchors)
+            anchors = simulation.choose_anchors(self.values, problem.part_order, self.generator)
+            inputs = simulation.anchor_ratios(self.values, anchors)
             null = [set(anchors).isdisjoint(job.effect.focus()) for job in jobs]
         else:
             inputs = learner_inputs(
-                split(jobs[0].effect, problem.values)[1], problem.covariates[:, :0]
+                split(jobs[0].effect, self.values)[1], problem.covariates[:, :0]
             )
         return simulation.null_outcome(
             inputs, problem.covariates, problem.units, noise, self.generator
@@ -178,14 +179,14 @@ class _Trial:
         self, jobs: list[Job], outcomes: Sequence[Array], chosen: pd.DataFrame
     ) -> pd.DataFrame:
         """Add θL to a null outcome, one job at a time: its effect is then θ for every sample."""
-        together = 12 if engine.takes_fast_path(self.problem, jobs[0]) else 1
+        together = OUTCOMES_TOGETHER if engine.takes_fast_path(self.problem, jobs[0]) else 1
         frames = [chosen.iloc[:0].drop(columns="job").assign(truth=0.0)]
         with progress_bar("Planting", len(chosen), self.plan.options.progress) as advance:
             for first in range(0, len(chosen), together):
                 rows = chosen.iloc[first : first + together]
                 own, planted, truths = [jobs[k] for k in rows["job"]], [], []
                 for job, row in zip(own, rows.itertuples(), strict=True):
-                    at = split(job.effect, self.problem.values, with_w=False)[0]
+                    at = split(job.effect, self.values, with_w=False)[0]
                     size = (
                         self.generator.choice([-1, 1]) * _PLANTED_SIZE * row.std_error_among_moving
                     )

@@ -17,7 +17,7 @@ from perturbkit.inputs.foreign import as_pandas
 from perturbkit.simplex import Array
 
 # Outcomes that share the work on L. More would gain little, and make checkpoints rare.
-_OUTCOMES_TOGETHER = 12
+OUTCOMES_TOGETHER = 12
 
 
 @attrs.frozen(eq=False)
@@ -114,8 +114,8 @@ def make_plan(
             own = units.among(places[inside])
             _check_size(own, level, options)
             folds = _folds(table, rows[places[inside]], own, options)
-            for first in range(0, len(outcomes), _OUTCOMES_TOGETHER):
-                names.append(list(outcomes)[first : first + _OUTCOMES_TOGETHER])
+            for first in range(0, len(outcomes), OUTCOMES_TOGETHER):
+                names.append(list(outcomes)[first : first + OUTCOMES_TOGETHER])
                 subgroups.append(level)
                 problem = Problem(
                     table=table.values,

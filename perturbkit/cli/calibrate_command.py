@@ -8,7 +8,7 @@ from perturbkit.cli.analysis_options import (
     option,
 )
 from perturbkit.cli.output_options import TableOutput, show_frame
-from perturbkit.cli.screen_command import input_paths, screen_keywords
+from perturbkit.cli.screen_inputs import load_screen
 from perturbkit.cli.study_options import StudyOptions
 from perturbkit.cli.terminal import say
 
@@ -26,10 +26,7 @@ def run(
     from perturbkit.api import calibrate
     from perturbkit.report.text import analysed
 
-    inputs = input_paths(files, sets)
-    output.check(inputs)
-    request = screen_keywords(effects, sets)
-    study = files.load(request["effects"])
+    study, request, inputs = load_screen(files, effects, sets, output)
     found = calibrate(
         study.table, draws=draws, **request, **adjustment.keywords(study), **engine.keywords()
     )

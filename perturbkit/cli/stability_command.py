@@ -9,7 +9,7 @@ from perturbkit.cli.analysis_options import (
     option,
 )
 from perturbkit.cli.output_options import TableOutput, show_frame
-from perturbkit.cli.screen_command import input_paths, screen_keywords
+from perturbkit.cli.screen_inputs import load_screen
 from perturbkit.cli.study_options import StudyOptions
 
 
@@ -29,10 +29,7 @@ def run(
     """Screen with several learners, and report how their estimates and ranks agree."""
     from perturbkit.api import stability
 
-    inputs = input_paths(files, sets)
-    output.check(inputs)
-    request = screen_keywords(effects, sets)
-    study = files.load(request["effects"])
+    study, request, inputs = load_screen(files, effects, sets, output)
     keywords = outcome.keywords(study) | adjustment.keywords(study) | engine.keywords()
     learners = [keywords.pop("learner") or "default", *(against or ["ridge", "boosting"])]
     found = stability(study.table, learners=learners, **request, **keywords)

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from perturbkit.errors import listing
-from perturbkit.report.rows import part_labels
+from perturbkit.report.rows import FOUND, part_labels
 
 STATUS_WORDS = {
     "too_rare": "too few samples would change",
@@ -61,7 +61,7 @@ def tally(frame: pd.DataFrame) -> list[str]:
     answered, lines = frame["status"] == "ok", []
     if len(frame) > 1:
         found = (
-            f"; {(frame['q_value'] <= 0.05).sum():,} have q ≤ 0.05"
+            f"; {(frame['q_value'] <= FOUND).sum():,} have q ≤ {FOUND}"
             if frame["q_value"].notna().any()
             else ""
         )
