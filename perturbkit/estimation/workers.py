@@ -66,10 +66,6 @@ def _thread_pools() -> ThreadpoolController:
 @contextlib.contextmanager
 def using(workers: int | None) -> Iterator[None]:
     """Let the work inside use this many cores; by default all that the process is allowed."""
-    if workers is not None and workers < 1:
-        raise InputError(
-            f"`workers` must be at least 1, not {workers}. Leave it out for all cores."
-        )
     token = _cores.set(min(workers or sys.maxsize, joblib.cpu_count()))
     try:
         # OpenMP, and some builds of BLAS, have a limit for each calling thread instead.
@@ -128,21 +124,21 @@ class _Processes:
         return time.monotonic() - self._last_used < 280
 
     def run(self, calls: list[tuple[Any, ...]]) -> Iterator[Any]:
-        parallel = joblib.Parallel(cores(), return_as="generator_unordered", batch_size=1)
-        yield from parallel(joblib.delayed(_in_child)(os.getpid(), *call) for call in calls)
+        parallel = joblib.Parallel(
+            cores(),
+            return_as="generator_unordered",
+            batch_size=1,
+            # At start-up, not with the first task: the parent may die before a worker gets one.
+            initializer=_exit_with,
+            initargs=(os.getpid(),),
+        )
+        yield from parallel(joblib.delayed(_alone)(*call) for call in calls)
         self._last_used = time.monotonic()
 
 
 _processes = _Processes()
 
 
-def _in_child(parent: int, *call: Any) -> tuple[int, Any]:
-    if os.getppid() == parent:
-        _exit_with(parent)
-    return _alone(*call)
-
-
-@functools.cache
 def _exit_with(parent: int) -> None:
     """A worker process would otherwise outlive a parent that is killed outright."""
 
