@@ -11,9 +11,9 @@ from timing.harness import data_dir
 import perturbkit as pk
 from perturbkit.api.jobs import resolve_all, screen_jobs
 from perturbkit.api.plan import make_plan
-from perturbkit.estimation import workers
-from perturbkit.estimation.generic import estimate_job
-from perturbkit.inputs import as_table
+from perturbkit.estimation.per_part.nuisances import estimate_job
+from perturbkit.execution import workers
+from perturbkit.study import as_table
 
 if __name__ == "__main__":
     metadata = pk.read_metadata(data_dir() / "hmp/metadata.tsv")

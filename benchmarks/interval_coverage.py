@@ -18,9 +18,9 @@ from scipy.special import expit
 import perturbkit as pk
 from perturbkit.api.jobs import single_jobs
 from perturbkit.api.plan import make_plan
-from perturbkit.estimation import engine, workers
-from perturbkit.inputs import as_table
+from perturbkit.execution import engine, workers
 from perturbkit.simplex import closure
+from perturbkit.study import as_table
 
 BLOCKS = {"source": [0, 1], "target": [2, 3]}
 EFFECTS = {

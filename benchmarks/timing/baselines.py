@@ -16,7 +16,7 @@ from sklearn.linear_model import lasso_path
 from sklearn.model_selection import KFold
 
 import perturbkit as pk
-from perturbkit.estimation.baselines import zero_sum_lasso
+from perturbkit.baselines import zero_sum_lasso
 from perturbkit.simplex import closure
 
 

@@ -15,10 +15,10 @@ from perturbkit.api.plan import Plan, make_plan
 from perturbkit.api.progress import progress_bar
 from perturbkit.api.result import Result
 from perturbkit.errors import InputError
-from perturbkit.estimation import engine, memory, workers
 from perturbkit.estimation.problem import Job
-from perturbkit.inputs import Table, as_table, oriented
+from perturbkit.execution import engine, memory, workers
 from perturbkit.perturbations import Perturbation
+from perturbkit.study import Table, as_table, oriented
 
 #: Residuals for plots are kept while effects × samples stays below this.
 MOST_DETAILS = 6_000_000
@@ -119,7 +119,7 @@ def analyse(
         memory.check_fits(plan.problems, jobs, 0 if client else workers.cores())
         store = None
         if options.checkpoint is not None:
-            from perturbkit.api.checkpoint import Checkpoint
+            from perturbkit.execution.checkpoint import Checkpoint
 
             # ℓ on a few rows stands for the plugin's code, which may have been edited since.
             behaviour = [job.effect.phi(z)[0].astype(np.float32) for job, z in checked]

@@ -14,16 +14,16 @@ from perturbkit.api.options import Options
 from perturbkit.api.plan import Plan, make_plan
 from perturbkit.api.progress import progress_bar
 from perturbkit.api.result import Result
+from perturbkit.baselines import log_contrast
+from perturbkit.baselines.common import shares_of
+from perturbkit.baselines.diversity import naive_diversity
+from perturbkit.baselines.marginal import marginal
+from perturbkit.baselines.permutation import permutation_importance
 from perturbkit.errors import InputError, unknown
-from perturbkit.estimation import workers
-from perturbkit.estimation.baselines import log_contrast
-from perturbkit.estimation.baselines.common import shares_of
-from perturbkit.estimation.baselines.diversity import naive_diversity
-from perturbkit.estimation.baselines.marginal import marginal
-from perturbkit.estimation.baselines.permutation import permutation_importance
 from perturbkit.estimation.estimates import Estimate
-from perturbkit.inputs import as_table, oriented
+from perturbkit.execution import workers
 from perturbkit.perturbations.base import as_list
+from perturbkit.study import as_table, oriented
 
 
 @attrs.frozen

@@ -14,12 +14,13 @@ from perturbkit.api.options import Options
 from perturbkit.api.plan import OUTCOMES_TOGETHER, Description, Plan, placeholder
 from perturbkit.api.progress import progress_bar
 from perturbkit.errors import InputError
-from perturbkit.estimation import engine, simulation
+from perturbkit.estimation import simulation
 from perturbkit.estimation.coordinates import learner_inputs, split
 from perturbkit.estimation.problem import Job
+from perturbkit.execution import engine
 from perturbkit.inference import intervals
-from perturbkit.inputs import as_table
 from perturbkit.simplex import Array
+from perturbkit.study import as_table
 
 _PLANTED_PER_DRAW, _PLANTED_SIZE = 2, 3.0  # for each effect; in standard errors
 _POWER = 0.8

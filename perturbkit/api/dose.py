@@ -11,9 +11,9 @@ from perturbkit.api.analysis import job_labels, set_up, split_keywords
 from perturbkit.api.result import Result
 from perturbkit.api.rows import Row
 from perturbkit.errors import InputError
-from perturbkit.estimation import memory, workers
 from perturbkit.estimation.dose import DoseResponse
 from perturbkit.estimation.estimates import Estimate
+from perturbkit.execution import memory, workers
 from perturbkit.perturbations import DirectionalPerturbation
 
 

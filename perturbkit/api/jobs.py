@@ -11,11 +11,11 @@ from perturbkit import registry
 from perturbkit.errors import InputError, listing, unknown
 from perturbkit.estimation.coordinates import chunks
 from perturbkit.estimation.problem import Job
-from perturbkit.inputs import Table
 from perturbkit.perturbations import Perturbation, Simplex
 from perturbkit.perturbations.base import as_list
 from perturbkit.perturbations.laws import spot_check
 from perturbkit.simplex import Array
+from perturbkit.study import Table
 
 
 def resolve_all(effects: Any) -> list[Perturbation]:

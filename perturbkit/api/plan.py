@@ -12,9 +12,9 @@ from perturbkit.errors import InputError, listing
 from perturbkit.estimation.coordinates import FEWEST_GROUPS, FEWEST_MOVING
 from perturbkit.estimation.problem import Problem, assign_folds, log_depth
 from perturbkit.inference.influence import Units
-from perturbkit.inputs import Samples, Table, prepare
-from perturbkit.inputs.foreign import as_pandas
 from perturbkit.simplex import Array
+from perturbkit.study import Samples, Table, prepare
+from perturbkit.study.foreign import as_pandas
 
 # Outcomes that share the work on L. More would gain little, and make checkpoints rare.
 OUTCOMES_TOGETHER = 12

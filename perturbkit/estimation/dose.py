@@ -9,7 +9,7 @@ import numpy as np
 from perturbkit.errors import InputError
 from perturbkit.estimation.coordinates import split
 from perturbkit.estimation.estimates import Estimate, Fit, counts, summarise
-from perturbkit.estimation.generic import Regressions
+from perturbkit.estimation.per_part.nuisances import Regressions
 from perturbkit.estimation.problem import Job, Problem
 from perturbkit.simplex import Array
 

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from perturbkit.errors import InputError
-from perturbkit.inputs.lineage import Taxonomy
+from perturbkit.study.lineage import Taxonomy
 
 
 @attrs.define(kw_only=True, eq=False)

@@ -9,15 +9,15 @@ import pandas as pd
 from scipy import sparse
 
 from perturbkit.errors import InputError
-from perturbkit.inputs.cells import text_of, texts_of
-from perturbkit.inputs.foreign import biom_lineages
-from perturbkit.inputs.orientation import IN_COLUMNS, IN_ROWS, orientation_from_ids
-from perturbkit.inputs.table import check_cells, distinct_parts, refuse_repeated_ids
 from perturbkit.io.amounts import Amounts
 from perturbkit.io.metadata import typed_column
 from perturbkit.io.options import Reading
 from perturbkit.io.parts import select
 from perturbkit.io.source import Source, check_cell_count, decoding
+from perturbkit.study.cells import text_of, texts_of
+from perturbkit.study.foreign import biom_lineages
+from perturbkit.study.orientation import IN_COLUMNS, IN_ROWS, orientation_from_ids
+from perturbkit.study.table import check_cells, distinct_parts, refuse_repeated_ids
 
 KINDS = {"json": "BIOM 1.0", "hdf5": "BIOM 2.1"}
 

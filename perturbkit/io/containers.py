@@ -9,12 +9,12 @@ from typing import Any
 import pandas as pd
 
 from perturbkit.errors import InputError, listing, unknown
-from perturbkit.inputs.cells import text_of
 from perturbkit.io.delimited import NAMES, text_rows
 from perturbkit.io.options import Reading
 from perturbkit.io.rows import SEP, Row, find_body
 from perturbkit.io.sheet import Sheet, TypedSheet, find_name
 from perturbkit.io.source import MAX_CELLS, Source, check_cell_count, decoding
+from perturbkit.study.cells import text_of
 
 _USUAL_DECIMAL = {",": ".", " ": ".", ";": ","}
 _EXCEL_COLUMNS = 16_384

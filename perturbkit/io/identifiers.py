@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from perturbkit.errors import InputError, listing
-from perturbkit.inputs.cells import is_padded, numbers
-from perturbkit.inputs.lineage import is_lineage
-from perturbkit.inputs.orientation import IN_COLUMNS, IN_ROWS
 from perturbkit.io import vocabulary as words
 from perturbkit.io.sheet import Sheet
+from perturbkit.study.cells import is_padded, numbers
+from perturbkit.study.lineage import is_lineage
+from perturbkit.study.orientation import IN_COLUMNS, IN_ROWS
 
 NO_ID_COLUMN = "none"
 

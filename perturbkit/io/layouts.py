@@ -8,8 +8,6 @@ import numpy as np
 import pandas as pd
 
 from perturbkit.errors import InputError, listing
-from perturbkit.inputs.orientation import ASSUMED, IN_COLUMNS, IN_ROWS, orientation_from_ids
-from perturbkit.inputs.table import distinct_parts, refuse_repeated_ids
 from perturbkit.io import identifiers
 from perturbkit.io import vocabulary as words
 from perturbkit.io.amounts import Amounts
@@ -26,6 +24,8 @@ from perturbkit.io.parts import (
 from perturbkit.io.sheet import Sheet, bare_name
 from perturbkit.io.taxonomy import lineage_columns, lineages_in
 from perturbkit.io.totals import drop_totals, refuse_subtotals
+from perturbkit.study.orientation import ASSUMED, IN_COLUMNS, IN_ROWS, orientation_from_ids
+from perturbkit.study.table import distinct_parts, refuse_repeated_ids
 
 
 @attrs.define(eq=False)

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from perturbkit.errors import InputError, listing
-from perturbkit.inputs import cells
-from perturbkit.inputs.matching import AmbiguousIdsError
-from perturbkit.inputs.orientation import matches
-from perturbkit.inputs.table import distinct_parts, refuse_repeated_ids
 from perturbkit.io.identifiers import id_position, is_key, refuse_blank_ids
 from perturbkit.io.sheet import Sheet
+from perturbkit.study import cells
+from perturbkit.study.matching import AmbiguousIdsError
+from perturbkit.study.orientation import matches
+from perturbkit.study.table import distinct_parts, refuse_repeated_ids
 
 _TYPES = ("", "numeric", "categorical")
 

@@ -6,8 +6,8 @@ from os import PathLike
 import attrs
 
 from perturbkit.errors import unknown
-from perturbkit.inputs.lineage import RANKS
-from perturbkit.inputs.orientation import IN_COLUMNS, IN_ROWS
+from perturbkit.study.lineage import RANKS
+from perturbkit.study.orientation import IN_COLUMNS, IN_ROWS
 
 StrPath = str | PathLike[str]
 

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from perturbkit.errors import InputError, listing, unknown
-from perturbkit.inputs import cells
-from perturbkit.inputs.lineage import is_named
-from perturbkit.inputs.orientation import IN_ROWS
-from perturbkit.inputs.table import cell_error
 from perturbkit.io import vocabulary as words
 from perturbkit.io.amounts import Amounts
 from perturbkit.io.identifiers import is_part_label
 from perturbkit.io.options import Reading
 from perturbkit.io.sheet import Sheet, find_name
+from perturbkit.study import cells
+from perturbkit.study.lineage import is_named
+from perturbkit.study.orientation import IN_ROWS
+from perturbkit.study.table import cell_error
 
 _DURATION = re.compile(r"\d+(:[0-5]\d){1,2}")
 NAME_THE_PARTS = (

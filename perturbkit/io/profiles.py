@@ -3,10 +3,10 @@
 import numpy as np
 
 from perturbkit.errors import InputError, listing
-from perturbkit.inputs.lineage import RANKS, is_lineage, taxa
 from perturbkit.io import vocabulary as words
 from perturbkit.io.amounts import Amounts
 from perturbkit.io.options import Reading
+from perturbkit.study.lineage import RANKS, is_lineage, taxa
 
 
 def drop_strata(amounts: Amounts) -> None:

@@ -8,8 +8,8 @@ import attrs
 import numpy as np
 
 from perturbkit.errors import InputError, listing
-from perturbkit.inputs.cells import is_gap, number, text_of
 from perturbkit.io import vocabulary as words
+from perturbkit.study.cells import is_gap, number, text_of
 
 SEP = "\x1f"
 _CONTENT = re.compile(r"\S")  # SEP counts as white space

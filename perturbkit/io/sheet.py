@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from perturbkit.errors import InputError, unknown
-from perturbkit.inputs import cells
 from perturbkit.io.rows import SEP, Row
+from perturbkit.study import cells
 
 _CHUNK_CELLS = 500_000
 

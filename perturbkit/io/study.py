@@ -10,8 +10,6 @@ import pandas as pd
 from scipy import sparse
 
 from perturbkit.errors import InputError, listing, unknown
-from perturbkit.inputs.cells import texts_of
-from perturbkit.inputs.matching import match_ids
 from perturbkit.io import biom_files
 from perturbkit.io.amounts import Amounts
 from perturbkit.io.containers import open_sheet
@@ -24,6 +22,8 @@ from perturbkit.io.profiles import drop_strata, unstack
 from perturbkit.io.sheet import Sheet, find_name
 from perturbkit.io.source import open_source
 from perturbkit.io.taxonomy import attach_taxonomy, sum_to_rank
+from perturbkit.study.cells import texts_of
+from perturbkit.study.matching import match_ids
 
 
 @attrs.frozen(eq=False)

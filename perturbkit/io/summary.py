@@ -7,10 +7,6 @@ import numpy as np
 import pandas as pd
 
 from perturbkit.errors import InputError, listing
-from perturbkit.inputs import as_table
-from perturbkit.inputs.cells import gaps, texts_of
-from perturbkit.inputs.matching import match_ids
-from perturbkit.inputs.variables import as_levels, as_numbers
 from perturbkit.io.containers import open_sheet
 from perturbkit.io.identifiers import id_position, row_labels
 from perturbkit.io.metadata import typed_frame
@@ -18,6 +14,10 @@ from perturbkit.io.options import Reading, StrPath
 from perturbkit.io.parts import PartsNotNamedError
 from perturbkit.io.source import open_source
 from perturbkit.io.study import load_study
+from perturbkit.study import as_table
+from perturbkit.study.cells import gaps, texts_of
+from perturbkit.study.matching import match_ids
+from perturbkit.study.variables import as_levels, as_numbers
 
 COLUMN_FACTS = ("column", "type", "values", "gaps")
 

@@ -8,15 +8,15 @@ import numpy as np
 from scipy import sparse
 
 from perturbkit.errors import InputError, listing
-from perturbkit.inputs import as_table
-from perturbkit.inputs.cells import is_gap
-from perturbkit.inputs.foreign import biom_lineages
-from perturbkit.inputs.lineage import RANKS, is_lineage, is_named, short_name, taxa
-from perturbkit.inputs.matching import match_ids
 from perturbkit.io import vocabulary as words
 from perturbkit.io.amounts import Amounts
 from perturbkit.io.options import as_rank
 from perturbkit.io.sheet import Sheet
+from perturbkit.study import as_table
+from perturbkit.study.cells import is_gap
+from perturbkit.study.foreign import biom_lineages
+from perturbkit.study.lineage import RANKS, is_lineage, is_named, short_name, taxa
+from perturbkit.study.matching import match_ids
 
 _PREFIXES = "kpcofgst"
 _RANK_COLUMNS = dict(zip(RANKS, _PREFIXES, strict=True)) | {"domain": "d"}

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from perturbkit.errors import InputError, listing
-from perturbkit.inputs import prepare
-from perturbkit.inputs.cells import folded, gaps
-from perturbkit.inputs.foreign import as_pandas
-from perturbkit.inputs.variables import as_levels, as_numbers, encode_outcome
 from perturbkit.simplex import Array
+from perturbkit.study import prepare
+from perturbkit.study.cells import folded, gaps
+from perturbkit.study.foreign import as_pandas
+from perturbkit.study.variables import as_levels, as_numbers, encode_outcome
 
 #: Whole numbers with at most this many values are taken for class codes.
 MOST_CODES = 10

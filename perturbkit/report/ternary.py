@@ -10,10 +10,10 @@ from matplotlib.axes import Axes
 
 from perturbkit import registry
 from perturbkit.errors import InputError, unknown
-from perturbkit.inputs import as_table
 from perturbkit.perturbations import DirectionalPerturbation, Perturbation
 from perturbkit.report import style
 from perturbkit.simplex import Array, closure, clr, clr_inverse
+from perturbkit.study import as_table
 
 __all__ = ["plot_aitchison_grid", "plot_field", "plot_mixup"]
 

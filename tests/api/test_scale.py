@@ -18,8 +18,8 @@ from sklearn.linear_model import Ridge
 from threadpoolctl import threadpool_info
 
 import perturbkit as pk
-from perturbkit.api.checkpoint import Checkpoint
-from perturbkit.estimation import engine, memory
+from perturbkit.execution import engine, memory
+from perturbkit.execution.checkpoint import Checkpoint
 
 
 def wait_for(condition, seconds=120):

@@ -5,7 +5,7 @@ from scipy import sparse
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import perturbkit as pk
-from perturbkit.estimation import memory
+from perturbkit.execution import memory
 from perturbkit.simplex import closure, gini
 
 BETA = np.array([1, -2, 0.5, 0.5, 0, 0])

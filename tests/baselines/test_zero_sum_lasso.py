@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import optimize, sparse
 
-from perturbkit.estimation.baselines import zero_sum_lasso as lasso
+from perturbkit.baselines import zero_sum_lasso as lasso
 
 
 def example(seed, n, d, density, n_covariates=0, tied=False):

@@ -9,11 +9,11 @@ from sklearn.linear_model import Ridge
 import perturbkit as pk
 from perturbkit.api.plan import make_plan
 from perturbkit.estimation.coordinates import learner_inputs, split
-from perturbkit.estimation.shared import controls, regression
-from perturbkit.estimation.shared.features import LOG_FLOOR, Features, Readout
-from perturbkit.estimation.shared.screen import SharedFits
-from perturbkit.inputs import as_table
+from perturbkit.estimation.whole_table import controls, regression
+from perturbkit.estimation.whole_table.features import LOG_FLOOR, Features, Readout
+from perturbkit.estimation.whole_table.screen import SharedFits
 from perturbkit.simplex import closure
+from perturbkit.study import as_table
 
 
 def corrected_error(weights, errors):
@@ -136,7 +136,7 @@ def test_the_fast_screen_matches_the_slow_one(study):
 def test_the_fast_screen_agrees_with_cross_fitting_part_by_part(study, monkeypatch):
     parts, y = study.counts.columns[6:18], study.metadata["outcome"]
     fast = pk.screen(study.counts, y, parts=parts).to_frame()
-    monkeypatch.setattr("perturbkit.estimation.engine.NARROW", 1000)
+    monkeypatch.setattr("perturbkit.execution.engine.NARROW", 1000)
     slow = pk.screen(study.counts, y, parts=parts).to_frame()
     assert np.abs((fast["estimate"] - slow["estimate"]) / slow["std_error"]).max() < 1.5
     assert fast["estimate"].corr(slow["estimate"]) > 0.9

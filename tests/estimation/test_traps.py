@@ -8,12 +8,12 @@ from sklearn.linear_model import Ridge
 
 import perturbkit as pk
 from perturbkit.api.plan import make_plan
-from perturbkit.estimation.shared.controls import Controls
-from perturbkit.estimation.shared.features import Features, Readout
-from perturbkit.estimation.shared.outcome_model import OutcomeModel
-from perturbkit.estimation.shared.screen import SharedFits
-from perturbkit.inputs import as_table
+from perturbkit.estimation.whole_table.controls import Controls
+from perturbkit.estimation.whole_table.features import Features, Readout
+from perturbkit.estimation.whole_table.outcome_model import OutcomeModel
+from perturbkit.estimation.whole_table.screen import SharedFits
 from perturbkit.simplex import closure
+from perturbkit.study import as_table
 
 
 def false_positive_rate(frame):

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from perturbkit.inputs import as_table, prepare
 from perturbkit.io import load_study, read_metadata, read_table
+from perturbkit.study import as_table, prepare
 
 RACES = ["Percent Asian", "Percent Black", "Percent Hispanic", "Percent White"]
 

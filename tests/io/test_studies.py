@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from perturbkit.errors import InputError
-from perturbkit.inputs import prepare
 from perturbkit.io import load_study, read_metadata, read_table
+from perturbkit.study import prepare
 
 METADATA = "id,y\nq,2\np,1\n"
 

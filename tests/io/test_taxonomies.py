@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from perturbkit.errors import InputError
-from perturbkit.inputs import as_table, prepare
 from perturbkit.io import load_study, read_table, taxonomy_sets
+from perturbkit.study import as_table, prepare
 
 FAMILY = "k__B; p__P; c__C; o__O; f__"
 LINEAGES = {

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from perturbkit.inputs.lineage import Taxonomy
+from perturbkit.study.lineage import Taxonomy
 
 
 def is_polars(obj: Any) -> bool:

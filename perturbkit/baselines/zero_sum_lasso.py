@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import sparse
 
-from perturbkit.estimation.baselines.common import adjusted, adjustment_basis
+from perturbkit.baselines.common import adjusted, adjustment_basis
 from perturbkit.simplex import Array
 
 N_PENALTIES = 100

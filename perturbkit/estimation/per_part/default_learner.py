@@ -13,8 +13,8 @@ import sklearn
 from sklearn.tree import DecisionTreeRegressor
 
 from perturbkit.estimation.models import Bumps, Lasso, RidgePath
-from perturbkit.estimation.targets import Target
-from perturbkit.estimation.workers import map_fits
+from perturbkit.estimation.per_part.targets import Target
+from perturbkit.execution.workers import map_fits
 from perturbkit.simplex import Array
 
 _MOST_COLUMNS = 16  # with more, the lasso picks the ones that the other two models see

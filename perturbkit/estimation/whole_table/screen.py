@@ -12,11 +12,11 @@ from perturbkit.estimation.coordinates import Coordinates, split
 from perturbkit.estimation.estimates import Estimate, Fit, for_each_outcome, refusal
 from perturbkit.estimation.least_squares import LeastSquares
 from perturbkit.estimation.problem import Job, Problem
-from perturbkit.estimation.shared.controls import MOST_PICKED, SAMPLES_PER_CONTROL, Controls
-from perturbkit.estimation.shared.features import Features, Removal
-from perturbkit.estimation.shared.outcome_model import OutcomeModel, fit_fold
-from perturbkit.estimation.shared.regression import PartRegression
-from perturbkit.estimation.workers import map_fits
+from perturbkit.estimation.whole_table.controls import MOST_PICKED, SAMPLES_PER_CONTROL, Controls
+from perturbkit.estimation.whole_table.features import Features, Removal
+from perturbkit.estimation.whole_table.outcome_model import OutcomeModel, fit_fold
+from perturbkit.estimation.whole_table.regression import PartRegression
+from perturbkit.execution.workers import map_fits
 from perturbkit.perturbations.shares import collapse
 from perturbkit.simplex import Array
 

@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 
+from perturbkit.baselines import common
 from perturbkit.errors import InputError
-from perturbkit.estimation.baselines import common
 from perturbkit.estimation.estimates import Estimate, refusal
 from perturbkit.estimation.problem import Problem
 from perturbkit.estimation.seeding import seeded
-from perturbkit.estimation.workers import START_UP, cores, map_fits
+from perturbkit.execution.workers import START_UP, cores, map_fits
 from perturbkit.simplex import Array
 
 _CELLS_PER_BATCH = 4_000_000

@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from perturbkit.errors import InputError, listing
-from perturbkit.inputs.cells import texts_of
-from perturbkit.inputs.matching import AmbiguousIdsError, match_ids
+from perturbkit.study.cells import texts_of
+from perturbkit.study.matching import AmbiguousIdsError, match_ids
 
 IN_ROWS, IN_COLUMNS = "samples-in-rows", "samples-in-columns"
 ASSUMED = (

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
-from perturbkit.estimation.shared.features import (
+from perturbkit.estimation.whole_table.features import (
     LOG,
     PRESENCE,
     ROOT,

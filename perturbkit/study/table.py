@@ -10,9 +10,9 @@ import pandas as pd
 from scipy import sparse
 
 from perturbkit.errors import InputError, listing
-from perturbkit.inputs.cells import numbers, text_of, texts_of
-from perturbkit.inputs.foreign import as_pandas, biom_lineages
-from perturbkit.inputs.lineage import is_lineage, short_name
+from perturbkit.study.cells import numbers, text_of, texts_of
+from perturbkit.study.foreign import as_pandas, biom_lineages
+from perturbkit.study.lineage import is_lineage, short_name
 
 
 @attrs.frozen(eq=False)

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from perturbkit.errors import InputError
-from perturbkit.inputs import prepare
+from perturbkit.study import prepare
 
 N = 12
 IDS = [f"s{k:02}" for k in range(N)]

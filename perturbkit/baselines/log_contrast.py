@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import linalg, sparse
 
-from perturbkit.estimation.baselines import common
-from perturbkit.estimation.baselines.zero_sum_lasso import Design, cross_validated, peak_bytes
+from perturbkit.baselines import common
+from perturbkit.baselines.zero_sum_lasso import Design, cross_validated, peak_bytes
 from perturbkit.estimation.estimates import Estimate, refusal
 from perturbkit.estimation.problem import Problem
 from perturbkit.inference.influence import Score, Units

@@ -7,8 +7,8 @@ import pytest
 from scipy import sparse
 
 from perturbkit.errors import InputError
-from perturbkit.inputs import as_table
-from perturbkit.inputs.cells import number
+from perturbkit.study import as_table
+from perturbkit.study.cells import number
 
 COUNTS = np.array([[1, 0, 3], [0, 5, 0]])
 IDS, PARTS = ["s1", "s2"], ["a", "b", "c"]

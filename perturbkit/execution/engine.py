@@ -5,11 +5,11 @@ from typing import Protocol
 
 import numpy as np
 
-from perturbkit.estimation import workers
 from perturbkit.estimation.estimates import Estimate
-from perturbkit.estimation.generic import estimate_job
+from perturbkit.estimation.per_part.nuisances import estimate_job
 from perturbkit.estimation.problem import Job, Problem
-from perturbkit.estimation.shared.screen import SharedFits
+from perturbkit.estimation.whole_table.screen import SharedFits
+from perturbkit.execution import workers
 
 #: Up to this many parts, fitting the default learner part by part is both quick and more flexible.
 NARROW = 10

@@ -4,9 +4,9 @@ import numpy as np
 from scipy import sparse
 
 from perturbkit.errors import InputError
-from perturbkit.estimation import memory
 from perturbkit.estimation.coordinates import FEWEST_EACH_SIDE, FEWEST_GROUPS
 from perturbkit.estimation.estimates import Estimate
+from perturbkit.execution import memory
 from perturbkit.inference.influence import Score, Units
 from perturbkit.simplex import Array
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from perturbkit.errors import InputError, listing, unknown
-from perturbkit.inputs.cells import (
+from perturbkit.study.cells import (
     ambiguity,
     decimal_mark,
     folded,

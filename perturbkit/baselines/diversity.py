@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from perturbkit.estimation.baselines import common
+from perturbkit.baselines import common
 from perturbkit.estimation.coordinates import chunks, learner_inputs
-from perturbkit.estimation.cross_fit import cross_fit
 from perturbkit.estimation.estimates import Estimate, refusal
+from perturbkit.estimation.per_part.cross_fit import cross_fit
+from perturbkit.estimation.per_part.targets import Target
 from perturbkit.estimation.problem import Problem
 from perturbkit.estimation.scores import partially_linear
-from perturbkit.estimation.targets import Target
-from perturbkit.estimation.workers import cores
+from perturbkit.execution.workers import cores
 from perturbkit.simplex import Array, gini
 
 _DETERMINED = (

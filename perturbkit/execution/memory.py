@@ -7,9 +7,9 @@ from pathlib import Path
 import psutil
 
 from perturbkit.errors import InputError
-from perturbkit.estimation.engine import takes_fast_path
 from perturbkit.estimation.problem import Job, Problem
-from perturbkit.estimation.shared.controls import POOL
+from perturbkit.estimation.whole_table.controls import POOL
+from perturbkit.execution.engine import takes_fast_path
 
 _CONTAINER_LIMITS = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"]
 

@@ -6,8 +6,8 @@ from scipy import sparse
 
 from perturbkit.estimation.least_squares import LeastSquares
 from perturbkit.estimation.models import KernelRidge, Lasso
-from perturbkit.estimation.shared.features import Features, Readout, Removal
-from perturbkit.estimation.shared.subcomposition import choose_parts, roots
+from perturbkit.estimation.whole_table.features import Features, Readout, Removal
+from perturbkit.estimation.whole_table.subcomposition import choose_parts, roots
 from perturbkit.simplex import Array
 
 

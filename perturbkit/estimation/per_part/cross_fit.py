@@ -6,10 +6,10 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 
-from perturbkit.estimation.default_learner import cross_fit_default
+from perturbkit.estimation.per_part.default_learner import cross_fit_default
+from perturbkit.estimation.per_part.targets import Target
 from perturbkit.estimation.seeding import seeded
-from perturbkit.estimation.targets import Target
-from perturbkit.estimation.workers import START_UP, map_fits
+from perturbkit.execution.workers import START_UP, map_fits
 from perturbkit.simplex import Array
 
 

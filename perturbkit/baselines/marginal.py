@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
+from perturbkit.baselines import common
 from perturbkit.errors import NotEstimableError
-from perturbkit.estimation.baselines import common
 from perturbkit.estimation.coordinates import FEWEST_EACH_SIDE
 from perturbkit.estimation.estimates import Estimate
 from perturbkit.estimation.problem import Problem

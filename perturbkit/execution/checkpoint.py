@@ -18,8 +18,8 @@ import numpy as np
 from scipy import sparse
 
 from perturbkit.errors import InputError
-from perturbkit.estimation.engine import Answers
 from perturbkit.estimation.estimates import Estimate
+from perturbkit.execution.engine import Answers
 from perturbkit.inference.influence import Units
 from perturbkit.io import atomic
 from perturbkit.perturbations import Perturbation

@@ -9,12 +9,12 @@ import pandas as pd
 from scipy import sparse
 
 from perturbkit.errors import InputError
-from perturbkit.inputs.cells import gaps, text_of, texts_of
-from perturbkit.inputs.foreign import as_pandas, is_polars
-from perturbkit.inputs.matching import match_ids, no_ids_in_common
-from perturbkit.inputs.orientation import oriented
-from perturbkit.inputs.table import Table, as_table, refuse_repeated_ids
-from perturbkit.inputs.variables import as_levels, encode_covariate, encode_outcome
+from perturbkit.study.cells import gaps, text_of, texts_of
+from perturbkit.study.foreign import as_pandas, is_polars
+from perturbkit.study.matching import match_ids, no_ids_in_common
+from perturbkit.study.orientation import oriented
+from perturbkit.study.table import Table, as_table, refuse_repeated_ids
+from perturbkit.study.variables import as_levels, encode_covariate, encode_outcome
 
 
 @attrs.frozen(eq=False)

@@ -7,11 +7,11 @@ from sklearn.utils.extmath import randomized_svd
 
 from perturbkit.estimation import scores
 from perturbkit.estimation.coordinates import Coordinates, check_overlap, learner_inputs, split
-from perturbkit.estimation.cross_fit import cross_fit
 from perturbkit.estimation.estimates import Estimate, Fit, for_each_outcome, refusal
 from perturbkit.estimation.least_squares import LeastSquares
+from perturbkit.estimation.per_part.cross_fit import cross_fit
+from perturbkit.estimation.per_part.targets import Target
 from perturbkit.estimation.problem import Job, Problem
-from perturbkit.estimation.targets import Target
 from perturbkit.simplex import Array
 
 

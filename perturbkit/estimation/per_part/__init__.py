@@ -1,0 +1,1 @@
+"""Nuisances fitted for one effect at a time, with any learner."""

@@ -1,0 +1,1 @@
+"""Tasks, batches, workers, memory and checkpoints. Nothing here is statistics."""
