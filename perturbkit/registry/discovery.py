@@ -16,6 +16,7 @@ HOOKS = {
     "effect": "perturbkit_perturbations",
     "learner": "perturbkit_learners",
     "augmenter": "perturbkit_augmenters",
+    "reader": "perturbkit_readers",
 }
 SESSION = "this session"
 

@@ -1,7 +1,7 @@
 """The hooks that a plugin may implement.
 
 A plugin is a module, named by an entry point in the group `perturbkit`, with functions marked
-`@perturbkit.hookimpl`. Each hook returns a mapping from names to things. The three kinds have
+`@perturbkit.hookimpl`. Each hook returns a mapping from names to things. The kinds have
 separate namespaces, and within one, the first plugin to claim a name keeps it.
 """
 
@@ -37,4 +37,14 @@ def perturbkit_learners() -> Mapping[str, Callable[..., Any]]:
 @hookspec
 def perturbkit_augmenters() -> Mapping[str, type]:
     """Return subclasses of `Augmenter`, by the name that `method=` takes."""
+    raise NotImplementedError
+
+
+@hookspec
+def perturbkit_readers() -> Mapping[str, type]:
+    """Return subclasses of `Reader`, by the name that `--format` takes.
+
+    Without that option, a file goes to the first reader that recognises it, and to the reader
+    of plain tables if none does. Import a format's library inside `read`.
+    """
     raise NotImplementedError
