@@ -1,7 +1,8 @@
 """The errors that users see, and the wording that they share."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 
 class InputError(ValueError):
@@ -22,6 +23,19 @@ class NotEstimableError(InputError):
 
     def __str__(self) -> str:
         return self.note
+
+
+@contextlib.contextmanager
+def explaining_memory_errors() -> Iterator[None]:
+    """For the jobs that outgrow the memory although no estimate foresaw it."""
+    try:
+        yield
+    except MemoryError as error:
+        detail = f" ({error})" if str(error) else ""
+        raise InputError(
+            f"This job needs more memory than the process may use{detail}. Use fewer parts, "
+            "outcomes or workers, look for a covariate with very many levels, or raise the limit."
+        ) from error
 
 
 def listing(items: Iterable[object], most: int = 5) -> str:

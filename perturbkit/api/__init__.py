@@ -6,6 +6,7 @@ from perturbkit.api.calibration import Calibration, calibrate
 from perturbkit.api.demo import simulate_study
 from perturbkit.api.dose import dose_response
 from perturbkit.api.learner_stability import Stability, stability
+from perturbkit.api.loading import SavedResult, load
 from perturbkit.api.options import Options
 from perturbkit.api.result import Result
 
@@ -13,11 +14,13 @@ __all__ = [
     "Calibration",
     "Options",
     "Result",
+    "SavedResult",
     "Stability",
     "baseline",
     "calibrate",
     "dose_response",
     "estimate",
+    "load",
     "pseudocount_path",
     "screen",
     "simulate_study",

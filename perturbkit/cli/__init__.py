@@ -8,8 +8,9 @@ import warnings
 import typer
 
 from perturbkit.cli.bundles import with_bundles
+from perturbkit.cli.repeats import OneValueEach
 from perturbkit.cli.terminal import say
-from perturbkit.errors import InputError
+from perturbkit.errors import InputError, explaining_memory_errors
 
 app = typer.Typer(
     help="What happens to the outcome if this composition is changed in this way?",
@@ -28,7 +29,7 @@ _COMMANDS = {
 for panel, names in _COMMANDS.items():
     for name in names:
         module = importlib.import_module(f"perturbkit.cli.{name.replace('-', '_')}_command")
-        app.command(name, rich_help_panel=panel)(with_bundles(module.run))
+        app.command(name, cls=OneValueEach, rich_help_panel=panel)(with_bundles(module.run))
 
 
 def main() -> None:
@@ -38,7 +39,7 @@ def main() -> None:
             errors="backslashreplace"
         )  # for terminals that lack a name's letters
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), explaining_memory_errors():
             warnings.showwarning = lambda text, *_: say(f"Warning: {text}", "yellow", error=True)
             app()
     except InputError as error:

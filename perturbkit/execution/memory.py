@@ -15,12 +15,25 @@ _CONTAINER_LIMITS = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 
 
 def available() -> int:
-    """Bytes that are free, within the container's limit if there is one."""
-    free = psutil.virtual_memory().available
+    """Bytes that are free, within the container's limit and `ulimit -v` if they are set."""
+    free, process = psutil.virtual_memory().available, psutil.Process()
+    used = process.memory_info()
     for path in _CONTAINER_LIMITS:
         with contextlib.suppress(OSError, ValueError):  # absent, or the word "max"
-            free = min(free, int(Path(path).read_text()) - psutil.Process().memory_info().rss)
-    return free
+            free = min(free, int(Path(path).read_text()) - used.rss)
+    if hasattr(psutil, "RLIMIT_AS"):  # Linux and FreeBSD
+        limit, _ = process.rlimit(psutil.RLIMIT_AS)
+        free = free if limit == psutil.RLIM_INFINITY else min(free, limit - used.vms)
+    return max(free, 0)
+
+
+def require(need: float, advice: str) -> None:
+    """Refuse a job that needs more bytes than are available."""
+    if need > (free := available()):
+        raise InputError(
+            f"This needs about {need / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free. "
+            f"{advice}"
+        )
 
 
 def needed(
@@ -38,10 +51,8 @@ def needed(
 def check_fits(
     problems: Sequence[Problem], jobs: Sequence[Job], cores: int, dense: bool = False
 ) -> None:
-    need, free = needed(problems, jobs, cores, dense), available()
-    if need > free:
-        raise InputError(
-            f"This needs about {need / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free. "
-            "Screen fewer parts or outcomes at a time, sum the parts to a coarser rank, use fewer "
-            "workers, or use the default learner, which keeps the table sparse."
-        )
+    require(
+        needed(problems, jobs, cores, dense),
+        "Screen fewer parts or outcomes at a time, sum the parts to a coarser rank, use fewer "
+        "workers, or use the default learner, which keeps the table sparse.",
+    )

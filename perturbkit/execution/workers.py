@@ -8,6 +8,7 @@ import contextlib
 import contextvars
 import functools
 import math
+import operator
 import os
 import sys
 import threading
@@ -156,6 +157,13 @@ def map_fits(
     """The results of `completed`, in the order of the tasks."""
     results = dict(completed(function, shared, tasks, **options))
     return [results[position] for position in range(len(tasks))]
+
+
+def parallel_map(
+    function: Callable[[Any], Any], tasks: Sequence[Any], slow: bool = False
+) -> list[Any]:
+    """Like `map`. Tasks that may be `slow` move to processes once that pays."""
+    return map_fits(operator.call, function, tasks, processes_after=START_UP if slow else None)
 
 
 def _in_threads(calls: list[tuple[Any, ...]]) -> Iterator[Any]:

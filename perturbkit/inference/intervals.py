@@ -20,10 +20,10 @@ def p_values(estimate: Array, std_error: Array, df: Array) -> Array:
 
 def q_values(p: Array) -> Array:
     """Benjamini-Hochberg, over the p-values that exist."""
-    order = np.argsort(p, kind="stable")[: np.count_nonzero(~np.isnan(p))]
-    scaled = p[order] * len(order) / np.arange(1, len(order) + 1)
-    q = np.full(len(p), np.nan)
-    q[order] = np.minimum.accumulate(scaled[::-1])[::-1]
+    from scipy.stats import false_discovery_control  # scipy.stats takes half a second to load
+
+    q, tested = np.full(len(p), np.nan), ~np.isnan(p)
+    q[tested] = false_discovery_control(p[tested])
     return q
 
 

@@ -1,6 +1,7 @@
 """Reading tables and metadata from files, and writing results."""
 
-from perturbkit.io.output import TABLE_SUFFIXES, atomic, check_output, run_record, write_table
+from perturbkit.files import atomic
+from perturbkit.io.output import TABLE_SUFFIXES, check_output, run_record, write_table
 from perturbkit.io.study import Study, load_study, read_metadata, read_table
 from perturbkit.io.taxonomy import taxonomy_sets
 

@@ -1,14 +1,13 @@
 """Writing results: checked before the computing starts, and whole or not at all."""
 
 import hashlib
+import io
 import json
 import math
 import os
 import platform
 import re
-import uuid
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -17,15 +16,18 @@ import numpy as np
 import pandas as pd
 
 from perturbkit.errors import InputError, listing
+from perturbkit.files import atomic, temporary_beside
 from perturbkit.io.options import StrPath
 
-_DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": "\t", ".csv.gz": ",", ".tsv.gz": "\t"}
-TABLE_SUFFIXES = (*_DELIMITERS, ".parquet", ".xlsx", ".json")
-FORMAT_VERSION = 1
+DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": "\t", ".csv.gz": ",", ".tsv.gz": "\t"}
+TABLE_SUFFIXES = (*DELIMITERS, ".parquet", ".xlsx", ".json")
+FORMAT_VERSION = 2
+#: A workbook's record has keys of at most this many steps, so that the last may hold any text.
+RECORD_KEY_DEPTH = 3
 _LIBRARIES = ("perturbkit", "numpy", "scipy", "pandas", "scikit-learn")
-_EXCEL_SHAPE = (1_048_575, 16_384)
-# What a spreadsheet would evaluate. A plain signed number is harmless.
-_FORMULA = re.compile(r"(?![-+][\d.]+$)(\s*[-=+@]|[\t\r])")
+_EXCEL_SHAPE, _EXCEL_CELL = (1_048_575, 16_384), 32_767
+#: What a spreadsheet would evaluate, or would look like it once escaped. A number is harmless.
+FORMULA = re.compile(r"'*(?![-+][\d.]+$)(\s*[-=+@]|[\t\r])")
 
 
 def check_output(
@@ -33,14 +35,14 @@ def check_output(
 ) -> None:
     """Refuse a path that has an unknown extension, is an input, or cannot be written."""
     file, inputs = Path(path).expanduser(), [Path(source).expanduser() for source in inputs]
-    is_delimited = _suffix(file, suffixes) in _DELIMITERS
+    is_delimited = format_of(file, suffixes) in DELIMITERS
     for target in (file, record_path(file)) if is_delimited else (file,):
         if os.path.exists(target):
             if any(os.path.exists(source) and target.samefile(source) for source in inputs):
                 raise InputError(f"The output {target} would overwrite an input.")
             if not target.is_file() or not os.access(target, os.W_OK):
                 raise InputError(f"Cannot write {target}: it is not a writable file.")
-        with _beside(target):
+        with temporary_beside(target):
             pass
 
 
@@ -49,40 +51,13 @@ def record_path(path: StrPath) -> Path:
     return Path(f"{path}.record.json")
 
 
-@contextmanager
-def atomic(path: StrPath) -> Iterator[Path]:
-    """A temporary path to write to, which replaces `path` if the block succeeds."""
-    file = Path(path).expanduser()
-    with _beside(file) as temporary:
-        yield temporary
-        if file.exists():
-            temporary.chmod(file.stat().st_mode)
-        temporary.replace(file.resolve())
-
-
-@contextmanager
-def _beside(file: Path) -> Iterator[Path]:
-    """A new file in the same folder, with the same ending, as writers go by the extension."""
-    try:
-        temporary = file.resolve().with_name(f".{uuid.uuid4().hex[:8]}.{file.name}")
-        temporary.touch(exist_ok=False)
-        try:
-            yield temporary
-        finally:
-            temporary.unlink(missing_ok=True)
-    except OSError as error:
-        missing = isinstance(error, FileNotFoundError) and not file.parent.exists()
-        cause = "its folder does not exist" if missing else error.strerror or error
-        raise InputError(f"Cannot write {file}: {cause}.") from error
-
-
 def run_record(options: Mapping[str, Any], inputs: Iterable[StrPath] = ()) -> dict[str, Any]:
     """What it takes to repeat a run: versions, options (the seed among them) and checksums."""
     versions = {name: metadata.version(name) for name in _LIBRARIES}
     return {
         "format_version": FORMAT_VERSION,
         "versions": {**versions, "python": platform.python_version()},
-        "options": _plain(options),
+        "options": plain(options),
         "inputs": [{"path": str(path), "sha256": _checksum(Path(path))} for path in inputs],
     }
 
@@ -95,41 +70,58 @@ def _checksum(file: Path) -> str | None:
 
 
 def write_table(
-    frame: pd.DataFrame, path: StrPath, record: Mapping[str, Any] | None = None
+    frame: pd.DataFrame,
+    path: StrPath,
+    record: Mapping[str, Any] | None = None,
+    tables: Mapping[str, pd.DataFrame] | None = None,
 ) -> None:
     """Write CSV, TSV, Parquet, Excel or JSON, by the extension. Text never becomes a formula.
 
     The index is written if it is named or holds labels. `record` goes inside the file, or for
-    CSV and TSV into `<path>.record.json`.
+    CSV and TSV into `<path>.record.json`. Further `tables` go into the record, and in a workbook
+    each also gets a sheet.
     """
-    suffix = _suffix(Path(path), TABLE_SUFFIXES)
-    frame = _flat(frame)
-    stamped = None if record is None else {"format_version": FORMAT_VERSION, **_plain(record)}
+    suffix, frame = format_of(path), _flat(frame)
+    tables = {name: _flat(table) for name, table in (tables or {}).items()}
+    stamped = None if record is None else _stamped(record, frame, tables)
     with atomic(path) as temporary:
         if suffix == ".json":
-            rows = _plain(frame.to_dict("records"))
-            _write_json(
-                {"format_version": FORMAT_VERSION, "record": stamped, "rows": rows}, temporary
-            )
+            _write_json(frame, temporary, stamped)
         elif suffix == ".parquet":
             frame = _map_text(frame, str)
             frame.attrs = {} if stamped is None else {"record": stamped}
             frame.to_parquet(temporary, index=False)
         elif suffix == ".xlsx":
-            _write_excel(frame, temporary, stamped)
+            _write_excel({"results": frame, **tables}, temporary, stamped)
         else:
-            packing = {"method": "gzip", "compresslevel": 3} if suffix.endswith(".gz") else None
-            safe = _map_text(frame, _inert).rename(columns=_inert)
-            safe.to_csv(temporary, sep=_DELIMITERS[suffix], index=False, compression=packing)
+            _write_delimited(frame, temporary, suffix)
             if stamped is None:  # one from an earlier run would now be false
                 record_path(path).unlink(missing_ok=True)
             else:
                 with atomic(record_path(path)) as beside:
-                    _write_json(stamped, beside)
+                    beside.write_text(json.dumps(stamped, indent=1) + "\n", encoding="utf-8")
 
 
-def _suffix(file: Path, suffixes: Iterable[str]) -> str:
-    known = list(suffixes)
+def _stamped(
+    record: Mapping[str, Any], frame: pd.DataFrame, tables: Mapping[str, pd.DataFrame]
+) -> dict[str, Any]:
+    """The record with its version, and with what a reader needs to get every table back."""
+    further = {
+        name: {"types": _types(table), "rows": table.to_dict("split")["data"]}
+        for name, table in tables.items()
+    }
+    layout = {"format_version": FORMAT_VERSION, "types": _types(frame), "tables": further}
+    return plain({**record, **layout})
+
+
+def _types(frame: pd.DataFrame) -> list[tuple[str, str]]:
+    """What each column holds, since text cannot show that a part called 001 is no number."""
+    return [(name, pd.api.types.infer_dtype(column)) for name, column in frame.items()]
+
+
+def format_of(path: StrPath, suffixes: Iterable[str] = TABLE_SUFFIXES) -> str:
+    """The ending that decides a file's format."""
+    file, known = Path(path), list(suffixes)
     for suffix in known:
         if file.name.lower().endswith(suffix):
             return suffix
@@ -150,55 +142,88 @@ def _flat(frame: pd.DataFrame) -> pd.DataFrame:
     return frame
 
 
-def _map_text(frame: pd.DataFrame, change: Any) -> pd.DataFrame:
+def _map_text(frame: pd.DataFrame, change: Callable[[Any], str]) -> pd.DataFrame:
+    """Change each distinct value once: a long result repeats a few names and notes."""
     frame = frame.copy(deep=False)
     for position, dtype in enumerate(frame.dtypes):
         if dtype.kind == "O":
-            column = frame.iloc[:, position].astype(object)
-            frame.isetitem(position, column.map(change, na_action="ignore"))
+            codes, distinct = pd.factorize(frame.iloc[:, position].astype(object))
+            frame.isetitem(position, np.array([*map(change, distinct), None], object)[codes])
     return frame
 
 
 def _inert(value: object) -> str:
     text = str(value).replace("\r", "\n")
-    return f"'{text}" if isinstance(value, str) and _FORMULA.match(text) else text
+    return f"'{text}" if isinstance(value, str) and FORMULA.match(text) else text
 
 
-def _write_excel(frame: pd.DataFrame, file: Path, record: Mapping[str, Any] | None) -> None:
+def _write_delimited(frame: pd.DataFrame, file: Path, suffix: str) -> None:
+    packing = {"method": "gzip", "compresslevel": 3} if suffix.endswith(".gz") else None
+    safe = _map_text(frame, _inert).rename(columns=_inert)
+    safe.to_csv(file, sep=DELIMITERS[suffix], index=False, compression=packing)
+
+
+def _write_excel(
+    frames: Mapping[str, pd.DataFrame], file: Path, record: Mapping[str, Any] | None
+) -> None:
     import xlsxwriter
 
-    if frame.shape[0] > _EXCEL_SHAPE[0] or frame.shape[1] > _EXCEL_SHAPE[1]:
-        raise InputError(f"A table of shape {frame.shape} is too large for Excel. Write Parquet.")
-    sheets = {"results": [list(frame.columns), *frame.to_numpy(dtype=object).tolist()]}
+    sheets = {}
+    for title, frame in frames.items():
+        if frame.shape[0] > _EXCEL_SHAPE[0] or frame.shape[1] > _EXCEL_SHAPE[1]:
+            raise InputError(
+                f"A table of shape {frame.shape} is too large for Excel. Write Parquet."
+            )
+        sheets[title] = [list(frame.columns), *frame.to_numpy(dtype=object).tolist()]
     if record is not None:
-        entries = _plain(pd.json_normalize(dict(record)).to_dict("records")[0]).items()
-        sheets["record"] = [["key", "value"], *([key, json.dumps(v)] for key, v in entries)]
-    with file.open("wb") as stream, xlsxwriter.Workbook(stream, {"in_memory": True}) as book:
+        sheets["record"] = [["key", "value"], *_record_lines(record)]
+    # Built in memory, so that a full disk is met by one plain write and not inside the library.
+    packed = io.BytesIO()
+    with xlsxwriter.Workbook(packed, {"in_memory": True}) as book:
         for title, rows in sheets.items():
             sheet = book.add_worksheet(title)
             sheet.freeze_panes(1, 0)
-            for i, row in enumerate(_plain(rows)):
+            for i, row in enumerate(plain(rows)):
                 for j, value in enumerate(row):
                     # The general `write` would take "=1+1" and "{=1+1}" for formulas.
                     if isinstance(value, int | float):
                         sheet.write(i, j, value)
+                    elif isinstance(value, list):
+                        sheet.write_string(i, j, ", ".join(map(str, value)))
                     elif value is not None:
-                        sheet.write_string(i, j, str(value))
+                        sheet.write_string(i, j, value)
             sheet.autofit(400)
+    file.write_bytes(packed.getvalue())
 
 
-def _write_json(document: Mapping[str, Any], file: Path) -> None:
-    file.write_text(json.dumps(document, indent=1, allow_nan=False) + "\n", encoding="utf-8")
+def _record_lines(record: Mapping[str, Any], above: tuple[str, ...] = ()) -> Iterator[list[str]]:
+    """A dotted key and its value as JSON, which runs on into the next cells if it is long."""
+    for key, value in record.items():
+        if value and isinstance(value, Mapping) and len(above) + 1 < RECORD_KEY_DEPTH:
+            yield from _record_lines(value, (*above, key))
+        else:
+            text = json.dumps(value)
+            starts = range(0, len(text), _EXCEL_CELL)
+            yield [".".join((*above, key)), *(text[k : k + _EXCEL_CELL] for k in starts)]
 
 
-def _plain(value: Any) -> Any:
+def _write_json(frame: pd.DataFrame, file: Path, record: Mapping[str, Any] | None) -> None:
+    columns = [plain(column.to_numpy()) for _, column in frame.items()]
+    rows = [dict(zip(frame.columns, row, strict=True)) for row in zip(*columns, strict=True)]
+    document = {"format_version": FORMAT_VERSION, "record": record, "rows": rows}
+    file.write_text(json.dumps(document, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def plain(value: Any) -> Any:
     """A value in the types of strict JSON: a gap is null, and an infinity is text."""
+    if isinstance(value, np.ndarray) and value.dtype.kind == "f" and not np.isinf(value).any():
+        return np.where(np.isnan(value), None, value).tolist()  # type: ignore[call-overload]
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     if isinstance(value, int | str) or (isinstance(value, float) and math.isfinite(value)):
         return value
     return None if pd.api.types.is_scalar(value) and pd.isna(value) else str(value)

@@ -172,3 +172,13 @@ def test_the_hmp_screen_goes_by_person(command, data_dir):
     ).out
     assert "4,447 samples in 228 groups" in out
     assert "Left out 134" in out
+
+
+@pytest.mark.parametrize(
+    "twice", [["--group", "a", "--group=b"], ["--seed", 1, "--seed", 2], ["--depth", "--no-depth"]]
+)
+def test_a_second_value_of_an_option_is_refused(command, twice):
+    done = command("screen", "absent.csv", "--outcome", "y", "--outcome", "z", *twice)
+    assert done.status == 2
+    assert f"Error: {twice[0]}" in done.err
+    assert "takes one value, but was given 2 times" in done.err

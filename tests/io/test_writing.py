@@ -13,7 +13,8 @@ from perturbkit.io import atomic, check_output, read_table, run_record, write_ta
 PARTS = ["=1+1", "[red]", "{=2}", "@x", "-5", "Zoë"]
 RESULT = pd.DataFrame({"part": PARTS, "estimate": [-0.1, np.nan, 1e-300, 1 / 3, 4, 5]})
 RECORD = {"options": {"seed": np.int64(3)}}
-STAMPED = {"format_version": 1, "options": {"seed": 3}}
+TYPES = [["part", "string"], ["estimate", "floating"]]
+STAMPED = {"format_version": 2, "options": {"seed": 3}, "types": TYPES, "tables": {}}
 
 
 @pytest.mark.parametrize(("name", "sep"), [("r.csv", ","), ("r.TSV", "\t"), ("r.csv.gz", ",")])
