@@ -1,5 +1,6 @@
 """Writing results: checked before the computing starts, and whole or not at all."""
 
+import gzip
 import hashlib
 import io
 import json
@@ -10,7 +11,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,8 @@ FORMAT_VERSION = 2
 #: A workbook's record has keys of at most this many steps, so that the last may hold any text.
 RECORD_KEY_DEPTH = 3
 _LIBRARIES = ("perturbkit", "numpy", "scipy", "pandas", "scikit-learn")
+#: Beyond this many rows Arrow writes the text: five times as fast as pandas, but with more quotes.
+_LONG_TABLE = 100_000
 _EXCEL_SHAPE, _EXCEL_CELL = (1_048_575, 16_384), 32_767
 #: What a spreadsheet would evaluate, or would look like it once escaped. A number is harmless.
 FORMULA = re.compile(r"'*(?![-+][\d.]+$)(\s*[-=+@]|[\t\r])")
@@ -158,9 +161,20 @@ def _inert(value: object) -> str:
 
 
 def _write_delimited(frame: pd.DataFrame, file: Path, suffix: str) -> None:
-    packing = {"method": "gzip", "compresslevel": 3} if suffix.endswith(".gz") else None
-    safe = _map_text(frame, _inert).rename(columns=_inert)
-    safe.to_csv(file, sep=DELIMITERS[suffix], index=False, compression=packing)
+    safe, delimiter = _map_text(frame, _inert).rename(columns=_inert), DELIMITERS[suffix]
+    with file.open("wb") as raw, _packing(raw, suffix) as stream:
+        if len(frame) <= _LONG_TABLE:
+            safe.to_csv(stream, sep=delimiter, index=False)
+            return
+        import pyarrow.csv
+
+        table = pyarrow.Table.from_arrays([c for _, c in safe.items()], list(safe.columns))
+        pyarrow.csv.write_csv(table, stream, pyarrow.csv.WriteOptions(delimiter=delimiter))
+
+
+def _packing(raw: BinaryIO, suffix: str) -> Any:
+    """With no name and no time in gzip's header, the same table gives the same bytes."""
+    return gzip.GzipFile("", "wb", 3, raw, mtime=0) if suffix.endswith(".gz") else raw
 
 
 def _write_excel(
@@ -188,10 +202,13 @@ def _write_excel(
                     # The general `write` would take "=1+1" and "{=1+1}" for formulas.
                     if isinstance(value, int | float):
                         sheet.write(i, j, value)
-                    elif isinstance(value, list):
+                    elif isinstance(value, list):  # only for the eye: the record has it whole
                         sheet.write_string(i, j, ", ".join(map(str, value)))
-                    elif value is not None:
-                        sheet.write_string(i, j, value)
+                    elif value is not None and sheet.write_string(i, j, value):
+                        raise InputError(
+                            f"A cell of {len(value):,} characters is too long for Excel, in row "
+                            f"{i} of {title!r}. Write CSV or Parquet."
+                        )
             sheet.autofit(400)
     file.write_bytes(packed.getvalue())
 

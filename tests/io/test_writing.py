@@ -8,7 +8,8 @@ import pytest
 from python_calamine import CalamineWorkbook
 
 from perturbkit.errors import InputError
-from perturbkit.io import atomic, check_output, read_table, run_record, write_table
+from perturbkit.io import atomic, check_output, output, read_table, run_record, write_table
+from perturbkit.io.stored import read_stored
 
 PARTS = ["=1+1", "[red]", "{=2}", "@x", "-5", "Zoë"]
 RESULT = pd.DataFrame({"part": PARTS, "estimate": [-0.1, np.nan, 1e-300, 1 / 3, 4, 5]})
@@ -98,3 +99,36 @@ def test_a_failed_write_keeps_the_old_file(tmp_path, save):
     with pytest.raises(KeyboardInterrupt):
         interrupted()
     assert (path.read_text(), os.listdir(tmp_path)) == ("old", ["table.csv"])
+
+
+@pytest.mark.parametrize("name", ["r.csv", "r.tsv.gz"])
+def test_a_long_table_reads_as_a_short_one(tmp_path, monkeypatch, name):
+    frame = RESULT.assign(note=['a, "b"\tc', "", None, "two\nlines", "x", "y"])
+    write_table(frame, tmp_path / name, RECORD)
+    expected = read_stored(tmp_path / name).frame
+    monkeypatch.setattr(output, "_LONG_TABLE", 0)
+    write_table(frame, tmp_path / name, RECORD)
+    pd.testing.assert_frame_equal(read_stored(tmp_path / name).frame, expected, check_exact=True)
+
+
+def test_gzip_holds_no_name_or_time(tmp_path):
+    write_table(RESULT, tmp_path / "r.csv.gz")
+    assert (tmp_path / "r.csv.gz").read_bytes()[3:8] == bytes(5)
+
+
+def test_text_that_excel_would_cut_is_refused(tmp_path):
+    with pytest.raises(InputError, match="too long for Excel"):
+        write_table(RESULT.assign(part="x" * 40_000), tmp_path / "r.xlsx")
+
+
+@pytest.mark.parametrize("name", ["r.xlsx", "r.csv", "r.csv.gz", "r.parquet", "r.json"])
+def test_a_write_that_the_system_stops_is_explained(tmp_path, name):
+    resource = pytest.importorskip("resource")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (60, before[1]))
+    try:
+        with pytest.raises(InputError, match=r"Cannot write .*too large"):
+            write_table(RESULT, tmp_path / name)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert not os.listdir(tmp_path)
