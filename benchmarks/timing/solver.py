@@ -10,7 +10,7 @@ from harness import Case
 from scipy.integrate import quad
 
 import perturbkit as pk
-from perturbkit.perturbations.probe import Probe
+from perturbkit.perturbations.laws import Probe
 from perturbkit.testing import check_perturbation, compositions, laws_of
 
 ROWS, PEER_ROWS = 100_000, 500

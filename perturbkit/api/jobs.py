@@ -1,9 +1,10 @@
 """From the effects that the user named to jobs for the engine, checked on the user's own rows."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+import attrs
 import numpy as np
 import pandas as pd
 
@@ -14,17 +15,18 @@ from perturbkit.estimation.problem import Job
 from perturbkit.perturbations import Perturbation, Simplex
 from perturbkit.perturbations.base import as_list
 from perturbkit.perturbations.laws import spot_check
+from perturbkit.perturbations.parameters import same_values
 from perturbkit.simplex import Array
 from perturbkit.study import Table
+
+#: The laws are checked on one part of a screen, chosen among about this many.
+_MOST_CANDIDATES = 64
 
 
 def resolve_all(effects: Any) -> list[Perturbation]:
     """One effect or several, as perturbations. An effect that is named twice counts once."""
-    given = [
-        e
-        for k, e in enumerate(as_list(effects))
-        if not isinstance(e, str) or e not in as_list(effects)[:k]
-    ]
+    effects = as_list(effects)
+    given = [e for k, e in enumerate(effects) if not (isinstance(e, str) and e in effects[:k])]
     if not given:
         raise InputError("No effect was given. `perturbkit list` shows them.")
     return [registry.resolve(effect) for effect in given]
@@ -54,7 +56,8 @@ def single_jobs(table: Table, effects: Sequence[Perturbation]) -> list[Job]:
     """One job for each effect, just as it is given."""
     position = position_finder(table)
     return [
-        _single(table, name, e.bind(position), k) for k, (name, e) in enumerate(_named(effects))
+        _single(table, name, _bound(effect, table, position), kind)
+        for kind, (name, effect) in enumerate(_named(effects))
     ]
 
 
@@ -80,7 +83,7 @@ def screen_jobs(
         raise InputError(f"These sets have no parts: {listing(empty)}.")
     jobs = []
     for kind, (name, effect) in enumerate(_named(effects)):
-        effect = effect.bind(position)
+        effect = _bound(effect, table, position)
         if effect.screened is None or getattr(effect, effect.screened) is not None:
             jobs.append(_single(table, name, effect, kind))
             continue
@@ -115,19 +118,37 @@ def sets_of(sets: Any, table: Any) -> Mapping[Any, Any] | None:
 def check_jobs(table: Table, rows: Array, jobs: Sequence[Job]) -> list[tuple[Job, Array]]:
     """Refuse samples outside a domain, and effects that break a law. Gives what was checked."""
     prevalence = np.bincount(table.values.indices, minlength=len(table.parts)) / len(table.ids)
+
+    def dullness(job: Job) -> float:
+        """A part that some samples have and others lack shows the most."""
+        focus = job.effect.focus()
+        return np.inf if len(focus) == len(table.parts) else abs(prevalence[focus].sum() - 0.6)
+
     checked = []
     for kind in dict.fromkeys(job.kind for job in jobs):
-        # A part that some samples have and others lack shows the most.
         candidates = [job for job in jobs if job.kind == kind]
-        usable = [
-            job for job in candidates if len(job.effect.focus()) < len(table.parts)
-        ] or candidates
-        job = min(usable, key=lambda j: abs(sum(prevalence[k] for k in j.effect.focus()) - 0.6))
+        job = min(candidates[:: 1 + len(candidates) // _MOST_CANDIDATES], key=dullness)
         _check_domain(table, rows, job)
-        z = job.effect.domain.project(table.values[_telling_rows(table, rows, job)].toarray())
+        few = _telling_rows(table, rows, job)
+        job = attrs.evolve(job, effect=job.effect.among(few))
+        z = job.effect.domain.project(table.values[few].toarray())
         spot_check(job.effect, z)
         checked.append((job, z))
     return checked
+
+
+def _bound(effect: Perturbation, table: Table, position: Callable[[Any], int]) -> Perturbation:
+    """The effect on this table's columns. A vector that would be read by position must be whole."""
+    bound = effect.bind(position)
+    for name, value in bound.arguments().items():
+        reordered = isinstance(value, pd.Series) and value is not effect.arguments()[name]
+        if reordered and len(value) < len(table.parts):
+            raise InputError(
+                f"`{name}` gives no number for the parts "
+                f"{listing(table.parts.delete([*map(position, value.index)]))}. Give one for "
+                "each, or have the class list it in `vector_fields`."
+            )
+    return bound
 
 
 def _telling_rows(table: Table, rows: Array, job: Job) -> Array:
@@ -168,12 +189,34 @@ def _single(table: Table, name: str, effect: Perturbation, kind: int) -> Job:
 def _named(effects: Iterable[Perturbation]) -> list[tuple[str, Perturbation]]:
     """Each effect under its name, with its parameters where they alone tell two apart."""
     names = [(registry.name_of(effect), effect) for effect in effects]
+    variants: dict[str, list[dict[str, Any]]] = defaultdict(list)
 
-    def settings(effect: Perturbation) -> str:
-        given = effect.parameters().items()
-        return ", ".join(
-            f"{key}={value}" for key, value in given if key not in effect.named_parts()
-        )
+    def variant(name: str, effect: Perturbation) -> int:
+        """Which of this name's distinct settings the effect has, counted from 1."""
+        for number, known in enumerate(variants[name], 1):
+            if same_values(known, _settings(effect)):
+                return number
+        variants[name].append(_settings(effect))
+        return len(variants[name])
 
-    variants = Counter(name for name, _ in {(name, settings(effect)) for name, effect in names})
-    return [(name if variants[name] == 1 else f"{name}({settings(e)})", e) for name, e in names]
+    def in_full(name: str, effect: Perturbation, number: int) -> str:
+        shown = [
+            f"{key}={value}" if _is_short(value) else f"{key} {number}"
+            for key, value in _settings(effect).items()
+        ]
+        return f"{name}({', '.join(shown)})"
+
+    numbers = [variant(name, effect) for name, effect in names]
+    return [
+        (name if len(variants[name]) == 1 else in_full(name, effect, number), effect)
+        for (name, effect), number in zip(names, numbers, strict=True)
+    ]
+
+
+def _settings(effect: Perturbation) -> dict[str, Any]:
+    parts = effect.named_parts()
+    return {name: value for name, value in effect.parameters().items() if name not in parts}
+
+
+def _is_short(value: Any) -> bool:
+    return len(str(value)) <= 80 and "\n" not in str(value)

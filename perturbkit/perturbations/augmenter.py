@@ -104,6 +104,11 @@ class RandomPerturbation(Augmenter):
         return attrs.evolve(self, perturbation=self.perturbation.bind(position))
 
     def encode(self, z: Array) -> Array:
+        if self.perturbation.sample_fields or self.perturbation.reads_samples:
+            raise InputError(
+                f"{type(self.perturbation).__name__} reads a value for each sample, and an "
+                "augmenter sees only compositions."
+            )
         domain = self.perturbation.domain
         points = domain.project(z)
         if outside := (~domain.contains(points[z.any(axis=1)])).sum():

@@ -3,20 +3,19 @@
 import html
 import inspect
 from abc import abstractmethod
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, ClassVar, Self
 
-import attrs
 import numpy as np
 
 from perturbkit.errors import InputError, LawError
+from perturbkit.perturbations import labelled
 from perturbkit.perturbations.domain import Domain, Simplex
 from perturbkit.perturbations.lines import same_point
 from perturbkit.perturbations.parameters import Parametrised
 from perturbkit.simplex import Array
 
 
-@attrs.frozen(eq=False, repr=False)
 class Perturbation(Parametrised):
     """A way to change a sample. Methods take and return whole (n, d) arrays.
 
@@ -28,6 +27,14 @@ class Perturbation(Parametrised):
     domain: ClassVar[Domain] = Simplex()
     part_fields: ClassVar[tuple[str, ...]] = ("part",)
     set_fields: ClassVar[tuple[str, ...]] = ("source", "target", "parts")
+    #: Parameters with a number for each part, and the number for a part that is left out.
+    #: Methods read them with `vector`. A table of such rows gives each sample its own.
+    vector_fields: ClassVar[Mapping[str, float]] = {}
+    #: Parameters with a value for each sample. Users give a Series or a covariate's name, and
+    #: methods see an array whose rows are those of z.
+    sample_fields: ClassVar[tuple[str, ...]] = ()
+    #: Declare True once your own tests run the laws, and an analysis will not run them again.
+    laws_tested: ClassVar[bool] = False
 
     @property
     def screened(self) -> str | None:
@@ -46,7 +53,7 @@ class Perturbation(Parametrised):
     @property
     def share_only(self) -> bool:
         """With `keeps_rest`: whether the speed depends on nothing but that total share."""
-        return True
+        return False
 
     def wording(self) -> tuple[str, float]:
         """How a report names one step, such as "doubling {part}", and that step's size in ℓ.
@@ -85,15 +92,25 @@ class Perturbation(Parametrised):
                 raise LawError(
                     f"{cls.__name__}.{name} must be a value or a property, not a method."
                 )
+        for name in ("part_fields", "set_fields", "sample_fields"):
+            if not isinstance(getattr(cls, name), tuple):
+                raise LawError(f'{cls.__name__}.{name} must be a tuple, such as ("name",).')
+        if not isinstance(cls.vector_fields, Mapping):
+            raise LawError(
+                f"{cls.__name__}.vector_fields must give each name the number for a part that is "
+                'left out, such as {"donor": 0}.'
+            )
 
     def named_parts(self) -> dict[str, Any]:
         """The fields that hold parts, and their values."""
         names = self.part_fields + self.set_fields
-        return {name: value for name, value in self.parameters().items() if name in names}
+        given = self.arguments()
+        return {name: getattr(self, name, given[name]) for name in given if name in names}
 
     def focus(self) -> list[Any]:
         """The parts in the screened field."""
-        return as_list(getattr(self, self.screened)) if self.screened else []
+        field = self.screened
+        return as_list(getattr(self, field)) if field else []
 
     def aimed_at(self, parts: Iterable[Hashable]) -> Self:
         """A copy with these parts in the screened field."""
@@ -103,17 +120,64 @@ class Perturbation(Parametrised):
         return self.replace(**{field: parts[0] if field in self.part_fields else parts})
 
     def bind(self, position: Callable[[Any], int]) -> Self:
-        """A copy whose parts are column positions, looked up from their labels."""
-        bound: dict[str, Any] = {}
+        """A copy for a table in which `position` finds the column of each label.
+
+        Parts become column positions, and whatever is labelled by parts is put in column order.
+        """
+        ordered = {}
+        for name, value in self.arguments().items():
+            if name in self.vector_fields:
+                ordered[name] = labelled.by_position(name, value, position)
+            elif name not in self.part_fields + self.set_fields + self.sample_fields:
+                ordered[name] = labelled.in_column_order(name, value, position)
+        changed = {k: value for k, value in ordered.items() if value is not self.arguments()[k]}
+        return self.replace(**changed).renumbered(position)
+
+    def renumbered(self, position: Callable[[Any], Any]) -> Self:
+        """A copy in which each named part is replaced by its `position`."""
+        moved: dict[str, Any] = {}
         for name, value in self.named_parts().items():
             if value is None:
                 continue
-            found = tuple(dict.fromkeys(position(label) for label in as_list(value)))
+            found = [position(label) for label in as_list(value)]
+            found = list(dict.fromkeys(found)) if len(found) > 1 else found
             if not found or (name in self.part_fields and len(found) > 1):
                 wanted = "one part" if name in self.part_fields else "at least one part"
                 raise InputError(f"`{name}` takes {wanted}, and was given {len(found)}.")
-            bound[name] = found[0] if name in self.part_fields else found
-        return self.replace(**bound) if bound else self
+            moved[name] = found[0] if name in self.part_fields else tuple(found)
+        return self.replace(**moved)
+
+    def vector(self, name: str, z: Array, default: Any = None) -> Array:
+        """A parameter in `vector_fields`, or else the default, as an array of z's shape."""
+        given = default if getattr(self, name) is None else getattr(self, name)
+        vector = labelled.as_vector(name, given, self.vector_fields[name], z.shape[1])
+        return np.broadcast_to(vector, z.shape)
+
+    def sample_values(self) -> dict[str, Array]:
+        """The parameters that hold a value, or a row, for each sample."""
+        if not self.sample_fields and not self.vector_fields:
+            return {}
+        given = self.arguments()
+        shared_axes = dict.fromkeys(self.sample_fields, 0) | dict.fromkeys(self.vector_fields, 1)
+        return {
+            name: np.asarray(given[name])
+            for name, axes in shared_axes.items()
+            if np.ndim(given.get(name)) > axes
+        }
+
+    @property
+    def reads_samples(self) -> bool:
+        """Whether it depends on anything about a sample other than its composition."""
+        return bool(self.sample_values())
+
+    def among(self, rows: Array | slice) -> Self:
+        """The perturbation for these rows of its samples, to be called on `z[rows]`."""
+        values = self.sample_values()
+        return self.replace(**{name: values[name][rows] for name in values}) if values else self
+
+    def readings(self, n_samples: int) -> Array:
+        """What it reads about each sample, (n, k). An estimate holds this fixed, beside w."""
+        return np.column_stack([np.empty((n_samples, 0)), *self.sample_values().values()])
 
 
 def as_list(parts: Any) -> list[Any]:

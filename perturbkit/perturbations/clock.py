@@ -5,7 +5,7 @@ at an end becomes a plain exponential, so both ends are tame.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import expit, exprel
@@ -17,14 +17,19 @@ from perturbkit.simplex import Array
 
 _FAR = 60.0  # a place this far out is the end of the path, to within rounding
 _SLOWEST_DECAY = 0.08  # a tail that decays more slowly than this counts as divergent
+_SETTLED = 1e-11  # a step of Newton's method this short is the last
+_MOST_STEPS = 200  # far more than bisection needs to get there
 
 
 class Clock(ABC):
-    """Reads the time at places on `lines`, from a function of the points."""
+    """Reads the time at places on `lines`, which are the paths of the `effect`'s samples."""
 
-    def __init__(self, lines: Lines, function: Callable[[Array], Array]) -> None:
+    #: The method of the effect that gives the time.
+    reads: ClassVar[str]
+
+    def __init__(self, lines: Lines, effect: Any) -> None:
         self.lines = lines
-        self.function = function
+        self.effect = effect
 
     @abstractmethod
     def time(self, rows: Array, u: Array) -> Array:
@@ -39,9 +44,11 @@ class Clock(ABC):
         """∂ℓ/∂u."""
 
     def evaluate(self, rows: Array, done: Array, left: Array) -> Array:
+        """The effect's method at k places on each of m paths, given as fractions (k, m)."""
         points = self.lines.point(rows, done, left)
+        method = getattr(self.effect.among(np.tile(rows, len(done))), self.reads)
         with np.errstate(all="ignore"):
-            values = self.function(points.reshape(-1, points.shape[-1]))
+            values = method(points.reshape(-1, points.shape[-1]))
         return np.reshape(values, done.shape)
 
     def advance(self, rows: Array, u: Array, duration: Array) -> Array:
@@ -51,34 +58,37 @@ class Clock(ABC):
         """
         u, owed = np.array(u), np.array(duration, dtype=float)
         active = np.flatnonzero(owed != 0)
-        near = np.clip(u[active], -_FAR, _FAR)
-        ends = np.flatnonzero(np.isinf(u[active]))
-        owed[active[ends]] -= self.elapsed(rows[active[ends]], u[active[ends]], near[ends])
-        u[active] = near
-        low, high, reach = np.full(len(u), -np.inf), np.full(len(u), np.inf), np.ones(len(u))
-        for _ in range(200):
+        # A sample at an end of its path first steps in to a finite place.
+        at_end = active[np.isinf(u[active])]
+        inside = np.clip(u, -_FAR, _FAR)
+        owed[at_end] -= self.elapsed(rows[at_end], u[at_end], inside[at_end])
+        u[active] = inside[active]
+        behind, ahead = np.full(len(u), -np.inf), np.full(len(u), np.inf)
+        longest_step = np.ones(len(u))
+        for _ in range(_MOST_STEPS):
             if not len(active):
                 break
-            here, short = u[active], owed[active] > 0
-            low[active] = lo = np.where(short, here, low[active])
-            high[active] = hi = np.where(short, high[active], here)
+            here, forward = u[active], owed[active] > 0
+            low = behind[active] = np.where(forward, here, behind[active])
+            high = ahead[active] = np.where(forward, ahead[active], here)
             with np.errstate(all="ignore"):
-                step = owed[active] / np.maximum(self.rate(rows[active], here), 0)
-                step = np.clip(np.nan_to_num(step), -reach[active], reach[active])
-                inside = (here + step >= lo) & (here + step <= hi)
-                there = np.where(inside, here + step, (lo + hi) / 2)
-            reach[active] = np.minimum(2 * reach[active], (hi - lo) / 2)
+                step = np.nan_to_num(owed[active] / np.maximum(self.rate(rows[active], here), 0))
+                guess = here + np.clip(step, -longest_step[active], longest_step[active])
+                there = np.where((low <= guess) & (guess <= high), guess, (low + high) / 2)
+            longest_step[active] = np.minimum(2 * longest_step[active], (high - low) / 2)
             spent = self.elapsed(rows[active], here, there)
             # A closed form may overflow in the last 1e-16 of a path; that is as good as the end.
-            over = ~np.isfinite(spent) | (there * np.sign(owed[active]) >= _FAR)
-            u[active] = np.where(over, np.copysign(np.inf, there), there)
-            owed[active] -= np.where(over, 0, spent)
-            active = active[~over & (np.abs(there - here) > 1e-11)]
+            ended = ~np.isfinite(spent) | (there * np.sign(owed[active]) >= _FAR)
+            u[active] = np.where(ended, np.copysign(np.inf, there), there)
+            owed[active] -= np.where(ended, 0, spent)
+            active = active[~ended & (np.abs(there - here) > _SETTLED)]
         return u
 
 
 class StatisticClock(Clock):
     """Time is a statistic of the point, given in closed form."""
+
+    reads = "statistic"
 
     def time(self, rows: Array, u: Array) -> Array:
         return self.evaluate(rows, expit(u[None]), expit(-u[None]))[0]
@@ -88,7 +98,7 @@ class StatisticClock(Clock):
             return self.time(rows, stop) - self.time(rows, start)
 
     def rate(self, rows: Array, u: Array) -> Array:
-        step = 2e-3
+        step = 2e-3  # for a five-point difference, this balances its error against rounding
         around = u + step * np.array([[-2], [-1], [1], [2]])
         values = self.evaluate(rows, expit(around), expit(-around))
         with np.errstate(invalid="ignore"):
@@ -111,6 +121,12 @@ class DistanceClock(StatisticClock):
     def evaluate(self, rows: Array, done: Array, left: Array) -> Array:
         return -self.lines.length[rows] * left
 
+    def advance(self, rows: Array, u: Array, duration: Array) -> Array:
+        fraction = duration / self.lines.length[rows]
+        done, left = np.maximum(expit(u) + fraction, 0), np.maximum(expit(-u) - fraction, 0)
+        with np.errstate(divide="ignore"):
+            return np.log(done) - np.log(left)
+
 
 class SpeedClock(Clock):
     """Time is the integral of 1 / speed.
@@ -119,17 +135,16 @@ class SpeedClock(Clock):
     the path. Either way the anchor depends on the path alone.
     """
 
-    def __init__(self, lines: Lines, function: Callable[[Array], Array]) -> None:
-        super().__init__(lines, function)
+    reads = "speed"
+
+    def __init__(self, lines: Lines, effect: Any) -> None:
+        super().__init__(lines, effect)
         # Beyond this fraction from an end, the speed is continued as a power of the distance.
         self.fraction = 2.0 ** (-30 // lines.flatness)
         self.edge = float(np.log(1 / self.fraction - 1))
 
     def time(self, rows: Array, u: Array) -> Array:
-        lines = self.lines
-        if len(rows) > 1 and all(
-            np.ptp(a[rows], axis=0).max() == 0 for a in (lines.end, lines.heading)
-        ):
+        if len(rows) > 1 and self._is_one_path(rows):
             return self._time_on_one_path(rows[:1], u)
         return self.elapsed(rows, self._anchor(rows), u)
 
@@ -162,6 +177,10 @@ class SpeedClock(Clock):
                 rate[out] = height * np.exp(-decay * (side * u[out] - self.edge))
         return rate
 
+    def _is_one_path(self, rows: Array) -> bool:
+        paths = np.hstack([self.lines.end[rows], self.lines.heading[rows]])
+        return bool((paths == paths[0]).all()) and not self.effect.reads_samples
+
     def _anchor(self, rows: Array) -> Array:
         return np.where(self._tail(rows, 1)[1] > _SLOWEST_DECAY, np.inf, 0.0)
 
@@ -169,10 +188,12 @@ class SpeedClock(Clock):
         """Integrate between neighbours and add up, outward from the anchor."""
         knots, where = np.unique(np.append(u, self._anchor(row)), return_inverse=True)
         pieces = self.elapsed(np.repeat(row, len(knots) - 1), knots[:-1], knots[1:])
-        before, after = pieces[: where[-1]], pieces[where[-1] :]
-        return np.concatenate([-before[::-1].cumsum()[::-1], [0], after.cumsum()])[where[:-1]]
+        before, after = np.split(pieces, [where[-1]])
+        times = np.concatenate([-before[::-1].cumsum()[::-1], [0], after.cumsum()])
+        return times[where[:-1]]
 
     def _checked_rate(self, rows: Array, u: Array) -> Array:
+        """length · done · left / speed, worked in place because it is the solver's inner loop."""
         done = np.exp(u)
         left = 1 / (1 + done)
         done *= left
@@ -191,7 +212,8 @@ class SpeedClock(Clock):
         """The rate at the edge of the trusted range, and its exponential decay beyond it."""
         # At powers of two, one minus the fraction is exact, and so is the author's formula.
         small = np.repeat([[self.fraction], [8 * self.fraction]], len(rows), axis=1)
-        speed = self.evaluate(rows, *(1 - small, small)[::side])
+        done, left = (1 - small, small) if side > 0 else (small, 1 - small)
+        speed = self.evaluate(rows, done, left)
         with np.errstate(all="ignore"):
             rate = self.lines.length[rows] * small * (1 - small) / np.abs(speed)
             decay = np.log(rate[1] / rate[0]) / (self.edge - np.log(1 / small[1] - 1))

@@ -16,7 +16,7 @@ class Domain(ABC):
     """What the laws and the engine need to know about a sample space."""
 
     #: Ends the sentence "every sample must be ...", and says what to do otherwise.
-    requirement: ClassVar[str]
+    requirement: ClassVar[str] = "inside the effect's domain"
     #: Whether a table may hold negative numbers.
     signed: ClassVar[bool] = False
     #: The straight paths, for `EndpointPerturbation`.

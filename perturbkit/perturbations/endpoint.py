@@ -36,7 +36,7 @@ class EndpointPerturbation(DirectionalPerturbation):
         if not self._declares("statistic"):
             return (left > 0).astype(float)
         speed, rows = np.zeros(len(z)), np.flatnonzero(left > 0)
-        clock, u = StatisticClock(lines, self.statistic), _place(done, left)[rows]
+        clock, u = StatisticClock(lines, self), _place(done, left)[rows]
         # A statistic that is infinite where the path starts holds the sample there.
         speed[rows] = np.where(np.isfinite(clock.time(rows, u)), clock.speed(rows, u), 0)
         return speed
@@ -59,16 +59,16 @@ class EndpointPerturbation(DirectionalPerturbation):
         if len(rows) and isinstance(clock, SpeedClock):
             ell[rows] = clock.time(rows, _place(done, left)[rows])
         elif len(rows):
-            ell[rows] = self.statistic(z[rows])
+            ell[rows] = self.among(rows).statistic(z[rows])
         return ell, np.hstack([lines.end, lines.heading])
 
     def phi_inverse(self, ell: Array, w: Array) -> Array:
         """The samples at (ℓ, w). An ℓ beyond either end of the path gives that end."""
         lines = self.domain.lines(*np.hsplit(w, 2))
         rows = np.flatnonzero(lines.heading.any(axis=1))
-        clock, halfway = self._clock(lines), np.zeros(len(rows))
         if not len(rows):
             return np.array(lines.end)
+        clock, halfway = self._clock(lines), np.zeros(len(rows))
         duration = np.broadcast_to(ell, len(w))[rows] - clock.time(rows, halfway)
         return _placed(lines.end, lines, rows, clock.advance(rows, halfway, duration))
 
@@ -85,9 +85,10 @@ class EndpointPerturbation(DirectionalPerturbation):
         lines, done, left = self._through(z)
         rows = np.flatnonzero(self._moving(z, left))
         if len(rows) and self._declares("speed"):
-            far = np.full(len(rows), 8.0)
-            SpeedClock(lines, self.speed).elapsed(rows, -far, far)
+            far = np.full(len(rows), 8.0)  # all but the last 0.03% at each end
+            SpeedClock(lines, self).elapsed(rows, -far, far)
         elif self._declares("statistic"):
+            # Nine places from the sample onward, clear of the ends, where rounding rules.
             u = _place(done, left)
             rows = rows[u[rows] < 3]
             ahead = np.linspace(np.maximum(u[rows], -4), 4, 9)
@@ -98,6 +99,12 @@ class EndpointPerturbation(DirectionalPerturbation):
     @classmethod
     def check_declarations(cls) -> None:
         super().check_declarations()
+        if not hasattr(cls.domain, "lines"):
+            raise LawError(
+                f"{cls.__name__} moves along straight paths, but its domain, "
+                f"{type(cls.domain).__name__}, declares no `lines`. Give it a subclass of `Lines`, "
+                "or write a FlowPerturbation, which needs none."
+            )
         if cls._declares("speed") or cls._declares("statistic"):
             return
         # The misspelt method would never be called, and the speed would silently be 1.
@@ -126,8 +133,8 @@ class EndpointPerturbation(DirectionalPerturbation):
 
     def _clock(self, lines: Lines) -> Clock:
         if self._declares("statistic"):
-            return StatisticClock(lines, self.statistic)
-        return (SpeedClock if self._declares("speed") else DistanceClock)(lines, self.speed)
+            return StatisticClock(lines, self)
+        return (SpeedClock if self._declares("speed") else DistanceClock)(lines, self)
 
 
 def _place(done: Array, left: Array) -> Array:

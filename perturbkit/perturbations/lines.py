@@ -1,16 +1,17 @@
 """Straight paths toward an endpoint, one for each row."""
 
+import functools
 from abc import ABC, abstractmethod
 from typing import ClassVar, Self
 
 import numpy as np
 
-from perturbkit.simplex import Array, closure
+from perturbkit.simplex import Array
 
 
 def same_point(a: Array, b: Array) -> Array:
     """Rows that are equal up to rounding. The test is relative, so a tiny share is not a zero."""
-    return (np.abs(a - b) <= 1e-12 * np.maximum(np.abs(a), np.abs(b))).all(axis=1)
+    return (np.abs(a - b) <= 1e-12 * np.abs(a)).all(axis=1)
 
 
 class Lines(ABC):
@@ -51,29 +52,33 @@ class Lines(ABC):
 class SimplexLines(Lines):
     """Segments from the boundary of the simplex to the endpoint."""
 
-    def __init__(self, end: Array, heading: Array) -> None:
-        super().__init__(end, heading)
-        with np.errstate(all="ignore"):
-            room = np.where(heading > 0, end / heading, np.inf).min(axis=1)
-        self._length = np.where(np.isfinite(room), room, 0.0)
-        start = end - self._length[:, None] * heading
-        self.start = np.where(start > 1e-14 * end, start, 0.0)
-
     @classmethod
     def through(cls, z: Array, end: Array) -> tuple[Self, Array, Array]:
         gap = end - z
-        gained, lost = np.maximum(gap, 0), np.maximum(-gap, 0)
-        away = ~same_point(z, end) & gained.any(axis=1) & lost.any(axis=1)
-        lines = cls(end, (closure(gained) - closure(lost)) * (away[:, None] / 2))
+        gained = np.maximum(gap, 0)
+        lost = gained - gap
+        total_gained, total_lost = gained.sum(axis=1), lost.sum(axis=1)
+        away = (total_gained > 0) & (total_lost > 0)
+        close = np.flatnonzero(total_lost < 1e-11)
+        away[close] &= ~same_point(z[close], end[close])
+        # Each side is scaled apart, so that the heading sums to zero whatever the rounding.
+        gained /= np.where(away, 2 * total_gained, np.inf)[:, None]
+        lost /= np.where(away, 2 * total_lost, np.inf)[:, None]
+        lines = cls(end, gained - lost)
         # What is lost is known to full precision even where what is gained is 1 − (1 − 1e-9).
-        left = np.where(away, 2 * lost.sum(axis=1) / np.where(away, lines.length, 1), 0.0)
-        with np.errstate(all="ignore"):
-            done = np.where(gained > 0, z / end, 1.0).min(axis=1)
-        return lines, done, left
+        left = 2 * total_lost / np.where(away, lines.length, np.inf)
+        return lines, _least_ratio(z, end, gap > 0, 1.0), left
 
-    @property
+    @functools.cached_property
     def length(self) -> Array:
-        return self._length
+        room = _least_ratio(self.end, self.heading, self.heading > 0, np.inf)
+        return np.where(np.isfinite(room), room, 0.0)
+
+    @functools.cached_property
+    def start(self) -> Array:
+        """Where each path meets the boundary."""
+        start = self.end - self.length[:, None] * self.heading
+        return np.where(start > 1e-14 * self.end, start, 0.0)
 
     def point(self, rows: Array, done: Array, left: Array) -> Array:
         # With parts outermost in memory, every product here and every column that a speed
@@ -84,3 +89,8 @@ class SimplexLines(Lines):
 
     def direction(self, done: Array, left: Array) -> Array:
         return self.heading
+
+
+def _least_ratio(top: Array, bottom: Array, among: Array, otherwise: float) -> Array:
+    with np.errstate(all="ignore"):
+        return np.divide(top, bottom, out=np.full(top.shape, otherwise), where=among).min(axis=1)

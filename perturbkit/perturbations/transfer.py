@@ -9,6 +9,7 @@ import numpy as np
 from perturbkit.errors import InputError, NotEstimableError, listing
 from perturbkit.perturbations.base import Perturbation, as_list
 from perturbkit.perturbations.endpoint import EndpointPerturbation
+from perturbkit.perturbations.shares import reads_only_share
 from perturbkit.simplex import Array, closure
 
 
@@ -18,7 +19,7 @@ class Transfer(Perturbation):
     Mix it with a binary or an endpoint perturbation, and declare `blocks`.
     """
 
-    def __attrs_post_init__(self) -> None:
+    def check_parameters(self) -> None:
         source, target = map(as_list, self.blocks())
         if shared := [part for part in source if part in target]:
             raise InputError(
@@ -33,6 +34,15 @@ class Transfer(Perturbation):
     def keeps_rest(self) -> bool:
         return any(block is None for block in self.blocks())
 
+    @property
+    def share_only(self) -> bool:
+        """True if the speed reads nothing but `z[:, self.part]` or `self.totals(z)`."""
+        if not self.keeps_rest or self.reads_samples:
+            return False
+        # Parts that are named outside the parameters would not be renumbered.
+        fields = {name: value for name, value in self.named_parts().items() if value is not None}
+        return [*map(as_list, fields.values())] == [self.focus()] and reads_only_share(self)
+
     def focus(self) -> list[Any]:
         source, target = self.blocks()
         if self.keeps_rest:
@@ -41,21 +51,22 @@ class Transfer(Perturbation):
 
     def totals(self, z: Array) -> tuple[Array, Array]:
         """The total share of the source, and of the target."""
-        source, target = self._masks(z.shape[1])
+        source, target = self.masks(z.shape[1])
         return z @ source.astype(float), z @ target.astype(float)
 
     def defined(self, z: Array) -> Array:
         # An empty target of several parts gives no proportions to share the mass in.
         source, target = self.totals(z)
-        return (target > 0) | (source == 0) | (self._masks(z.shape[1])[1].sum() == 1)
+        return (target > 0) | (source == 0) | (self.masks(z.shape[1])[1].sum() == 1)
 
     def endpoint(self, z: Array) -> Array:
-        source, target = self._masks(z.shape[1])
+        source, target = self.masks(z.shape[1])
         proportions = closure(z * target) if target.sum() > 1 else target
         moved = self.totals(z)[0][:, None]
         return np.where(self.defined(z)[:, None], z * ~source + moved * proportions, z)
 
-    def _masks(self, n_parts: int) -> tuple[Array, Array]:
+    def masks(self, n_parts: int) -> tuple[Array, Array]:
+        """Which columns belong to the source, and which to the target."""
         blocks = self.blocks()
         masks = np.zeros((2, n_parts), dtype=bool)
         for mask, block in zip(masks, blocks, strict=True):
@@ -68,13 +79,9 @@ class Transfer(Perturbation):
         return source, target
 
 
-@attrs.frozen(eq=False, repr=False)
+@attrs.define(eq=False, repr=False, slots=False)
 class TowardPart(Transfer, EndpointPerturbation):
-    """Grow one part at the expense of all the others. Declare a `speed` or a `statistic`.
-
-    It gets the fast screen. If the speed reads more than `z[:, self.part]`, also declare
-    `share_only = False`.
-    """
+    """Grow one part at the expense of all the others. Declare a `speed` or a `statistic`."""
 
     part: Any = None
 
@@ -83,10 +90,10 @@ class TowardPart(Transfer, EndpointPerturbation):
 
     def endpoint(self, z: Array) -> Array:
         # Exactly the vertex, so that rounding in the sum of the shares cannot reach w.
-        return np.broadcast_to(self._masks(z.shape[1])[1].astype(float), z.shape)
+        return np.broadcast_to(self.masks(z.shape[1])[1].astype(float), z.shape)
 
 
-@attrs.frozen(eq=False, repr=False)
+@attrs.define(eq=False, repr=False, slots=False)
 class TowardSet(Transfer, EndpointPerturbation):
     """Grow the `target` parts at the expense of the `source`. Either defaults to all the rest."""
 

@@ -1,7 +1,6 @@
 """Check a perturbation's laws under hypothesis, and draw compositions for tests of your own."""
 
-from perturbkit.perturbations.law import Law
-from perturbkit.perturbations.laws import LAWS
+from perturbkit.perturbations.laws import LAWS, Law
 from perturbkit.perturbations.strategies import (
     compositions,
     faces,

@@ -1,8 +1,6 @@
 """Driving the laws with hypothesis."""
 
-import collections
 import functools
-import itertools
 from collections.abc import Hashable, Iterable
 from typing import Any
 
@@ -12,12 +10,10 @@ from hypothesis import strategies as st
 
 from perturbkit import registry
 from perturbkit.errors import InputError
-from perturbkit.perturbations import Domain, Perturbation, Transfer
-from perturbkit.perturbations.base import as_list
-from perturbkit.perturbations.law import Law
-from perturbkit.perturbations.laws import LAWS
-from perturbkit.perturbations.probe import Probe
+from perturbkit.perturbations import Domain, Perturbation
+from perturbkit.perturbations.laws import LAWS, Law, Probe
 from perturbkit.simplex import Array
+from perturbkit.testing.examples import placed, with_samples
 
 _STEPS = (0.05, 0.7)
 _BATCH = 8
@@ -41,7 +37,8 @@ def check_perturbation(
     """Raise `AssertionError`, with the law's name and a small counterexample, if one is broken.
 
     Each example is a batch of eight samples from the perturbation's domain. A part that is left
-    out, or given by label, is placed in the first columns.
+    out, or given by label, is placed in the first columns. A parameter with a value for each sample
+    takes the values that it was given, in turn, or else numbers between 0.5 and 2.
 
     >>> check_perturbation("cfi_mult", n_parts=3)
     """
@@ -49,13 +46,13 @@ def check_perturbation(
         raise InputError(f"The laws are checked on 2 to {_MOST_PARTS} parts, not {n_parts}.")
     if examples < 1:
         raise InputError(f"`examples` must be at least 1, not {examples}.")
-    bound = _placed(registry.resolve(effect), n_parts)
+    bound = placed(registry.resolve(effect), n_parts)
     chosen = laws_of(bound) if laws is None else list(laws)
     z = _drawn(bound.domain, n_parts, examples, seed)
     if _moves_none(bound, z):
         z = _drawn(bound.domain, n_parts, examples + 100, seed)
     # All batches meet a law at once, which is far cheaper than one solver run for each.
-    probe = Probe(bound, z, _STEPS)
+    probe = Probe(with_samples(bound, z), z, _STEPS)
     for law in chosen:
         if report := law.violation(probe):
             raise AssertionError(_shrunk(law, bound, n_parts, seed) or report)
@@ -95,7 +92,7 @@ def _drawn(domain: Domain, n_parts: int, examples: int, seed: int) -> Array:
     return draw(domain, n_parts, examples, seed).copy()
 
 
-@functools.lru_cache(maxsize=32)
+@functools.lru_cache(maxsize=64)
 def _draw(domain: Domain, n_parts: int, examples: int, seed: int) -> Array:
     drawn: list[Array] = []
 
@@ -112,7 +109,7 @@ def _draw(domain: Domain, n_parts: int, examples: int, seed: int) -> Array:
 def _moves_none(effect: Perturbation, z: Array) -> bool:
     try:
         with np.errstate(all="ignore"):
-            return not effect.moving(z.copy()).any()
+            return not with_samples(effect, z).moving(z.copy()).any()
     except Exception:
         return False  # a law reports it, with a counterexample
 
@@ -137,7 +134,8 @@ def _shrunk(law: Law, effect: Perturbation, n_parts: int, seed: int) -> str | No
     )
     @hypothesis.given(st.lists(effect.domain.strategy(n_parts), min_size=1, max_size=3))
     def holds(rows: list[Array]) -> None:
-        report = law.violation(Probe(effect, np.array(rows), _STEPS))
+        z = np.array(rows)
+        report = law.violation(Probe(with_samples(effect, z), z, _STEPS))
         reports.extend([report] if report else [])
         assert report is None
 
@@ -146,26 +144,3 @@ def _shrunk(law: Law, effect: Perturbation, n_parts: int, seed: int) -> str | No
     except (AssertionError, hypothesis.errors.Flaky):
         return reports[-1]
     return None
-
-
-def _placed(effect: Perturbation, n_parts: int) -> Perturbation:
-    """The effect with its parts in columns: those given by number first, and then the others."""
-    if effect.screened and not effect.focus():
-        one = effect.screened in effect.part_fields or (
-            n_parts == 2 and isinstance(effect, Transfer)
-        )
-        effect = effect.aimed_at([object() for _ in range(1 if one else 2)])
-    named = [part for parts in effect.named_parts().values() for part in as_list(parts)]
-    free = (k for k in itertools.count() if k not in named)
-    columns: dict[Any, int] = collections.defaultdict(free.__next__)
-
-    def position(label: Any) -> int:
-        column = int(label) if isinstance(label, int | np.integer) else columns[label]
-        if not 0 <= column < n_parts:
-            raise InputError(
-                f"The perturbation names more parts than the {n_parts} that it is checked on. "
-                "Raise n_parts (--n-parts)."
-            )
-        return column
-
-    return effect.bind(position)

@@ -14,7 +14,6 @@ from perturbkit.simplex import closure, entropy
 @attrs.frozen
 class AtSpeed(pk.TowardPart):
     rule: object = None
-    share_only = False
 
     def speed(self, z):
         return self.rule(z[:, 0], z)

@@ -232,6 +232,8 @@ class ClaimsTheFastScreen(Centre):
 
 @breaks("share_only")
 class ReadsAnotherPart(pk.TowardPart):
+    share_only = True
+
     def speed(self, z):
         return 1 + z[:, -1]
 

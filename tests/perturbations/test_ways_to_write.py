@@ -130,3 +130,37 @@ def test_a_plain_class_under_pytest(law):
 def test_a_slip_is_named(body, error, message):
     with pytest.raises(error, match=message):
         check_perturbation(type("Slip", (pk.TowardPart,), body), 2, examples=2)
+
+
+def test_an_authors_setattr_is_kept():
+    class Positive(Powered):
+        def __setattr__(self, name, value):
+            super().__setattr__(name, abs(value) if name == "power" else value)
+
+    class Child(Positive):
+        def __init__(self, power):
+            self.power = power
+
+    assert Child(-2).aimed_at([0]).power == 2
+
+
+@pytest.mark.parametrize("cls", [Plain, Dataclass, OwnInit])
+def test_a_parameter_that_is_set_later_reaches_the_copies(cls):
+    effect = cls()
+    effect.power = 3.0
+    assert effect.aimed_at([0]).power == 3
+
+
+def test_a_subclass_changes_a_default_without_an_annotation():
+    class Squared(Plain):
+        power = 2.0
+
+    assert Squared().aimed_at([0]).parameters() == {"part": 0, "power": 2.0}
+
+
+def test_a_domain_without_lines_is_named():
+    class Bare(pk.Domain):
+        project = contains = norm = is_tangent = strategy = None
+
+    with pytest.raises(pk.LawError, match="Bare, declares no `lines`"):
+        type("Slip", (pk.TowardPart,), {"domain": Bare()})()

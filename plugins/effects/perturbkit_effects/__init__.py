@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import perturbkit as pk
-from perturbkit_effects import diversity, learners, log_ratios, transfers
+from perturbkit_effects import diversity, learners, log_ratios, mixing, transfers
 
 
 @pk.hookimpl
@@ -22,6 +22,9 @@ def perturbkit_perturbations() -> dict[str, type]:
         "cdi_within": diversity.DiversityWithin,
         "log_ratio": log_ratios.LogRatio,
         "aitchison_mixup": log_ratios.AitchisonMixup,
+        "scale": log_ratios.Scale,
+        "balance": log_ratios.Balance,
+        "mix": mixing.Mix,
     }
 
 

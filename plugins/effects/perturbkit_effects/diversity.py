@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import attrs
 import numpy as np
 
 import perturbkit as pk
@@ -17,12 +16,16 @@ class _TowardCentre(pk.EndpointPerturbation):
 class UnitDiversity(_TowardCentre):
     """Move toward equal shares at a constant rate."""
 
+    laws_tested = True
+
     def wording(self) -> tuple[str, float]:
         return "moving one percentage point of the total toward equal shares", 0.02
 
 
 class GiniDiversity(_TowardCentre):
     """Move toward equal shares, so that the Gini coefficient falls at unit rate."""
+
+    laws_tested = True
 
     def wording(self) -> tuple[str, float]:
         return "evening out the shares until the Gini coefficient falls by 0.01", 0.01
@@ -39,6 +42,8 @@ class GiniDiversity(_TowardCentre):
 class ShannonDiversity(_TowardCentre):
     """Move toward equal shares, so that Shannon's entropy rises at unit rate."""
 
+    laws_tested = True
+
     def wording(self) -> tuple[str, float]:
         return "evening out the shares until Shannon's entropy rises by 0.01", 0.01
 
@@ -53,11 +58,11 @@ class ShannonDiversity(_TowardCentre):
         return np.abs(gap).sum(axis=1) / np.where(slope > 0, slope, np.inf)
 
 
-@attrs.frozen
 class DiversityWithin(pk.EndpointPerturbation):
     """Even out the named parts, so that their own Gini coefficient falls at unit rate."""
 
     parts: Any = None
+    laws_tested = True
 
     def wording(self) -> tuple[str, float]:
         return "evening out {part} until the Gini coefficient among them falls by 0.01", 0.01

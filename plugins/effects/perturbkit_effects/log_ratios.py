@@ -1,29 +1,27 @@
-"""Effects that are straight lines in Aitchison's geometry. They exist only away from zeros."""
+"""Effects that are straight lines in Aitchison's geometry."""
 
+import math
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
-from typing import Any, Self
+from typing import Any, ClassVar
 
-import attrs
 import numpy as np
 
 import perturbkit as pk
 from perturbkit.simplex import Array, clr, clr_inverse
 
 
-class _InLogRatios(pk.DirectionalPerturbation):
-    """A motion that is given by the velocity of clr z."""
-
-    domain = pk.OpenSimplex()
+class _Growing(pk.DirectionalPerturbation):
+    """A motion in which each part's amount grows at a rate of its own."""
 
     @abstractmethod
-    def clr_velocity(self, z: Array) -> Array: ...
+    def rates(self, z: Array) -> Array:
+        """∂ log(amount) / ∂γ, of shape (n, d). Adding a number to a row changes nothing."""
 
     def velocity(self, z: Array) -> Array:
-        growth = self.clr_velocity(z)
+        rates = self.rates(z)
         # Measured from the largest part, so that a share near one loses no digits.
-        growth = growth - np.take_along_axis(growth, z.argmax(axis=1)[:, None], axis=1)
-        return z * (growth - (z * growth).sum(axis=1, keepdims=True))
+        rates = rates - np.take_along_axis(rates, z.argmax(axis=1)[:, None], axis=1)
+        return z * (rates - (z * rates).sum(axis=1, keepdims=True))
 
     def speed(self, z: Array) -> Array:
         return self.domain.norm(self.velocity(z))
@@ -32,29 +30,79 @@ class _InLogRatios(pk.DirectionalPerturbation):
         speed = self.speed(z)
         return self.velocity(z) / np.where(speed > 0, speed, 1)[:, None]
 
-    def _by_position(self, field: str, position: Callable[[Any], int]) -> Self:
-        """Turn the labels of a field that maps parts to numbers into positions."""
-        given = getattr(self, field)
-        if not hasattr(given, "items"):
-            return self
-        return self.replace(**{field: {position(k): v for k, v in given.items()}})
+
+class _AtFixedRates(_Growing):
+    """ψ(z, γ) = C(z · exp(γu)), in which a zero stays zero.
+
+    ℓ is the slope of log z on u among the parts present, and w the point of the path where ℓ = 0.
+    """
+
+    def psi(self, z: Array, gamma: float | Array) -> Array:
+        with np.errstate(divide="ignore"):
+            return clr_inverse(np.log(z) + np.reshape(gamma, (-1, 1)) * self.rates(z))
+
+    def phi(self, z: Array) -> tuple[Array, Array]:
+        present, rates = z > 0, self.rates(z)
+        centred = present * (rates - rates.mean(axis=1, where=present, keepdims=True))
+        spread = np.where(self.moving(z), (centred**2).sum(axis=1), np.inf)
+        ell = (centred * np.log(np.where(present, z, 1))).sum(axis=1) / spread
+        return ell, self.psi(z, -ell)
+
+    def phi_inverse(self, ell: Array, w: Array) -> Array:
+        return self.psi(w, ell)
 
 
-def _vector(name: str, given: Any, n_parts: int) -> Array:
-    """One number for each part, from a sequence or from a mapping by position."""
-    if isinstance(given, Mapping):
-        given = [given.get(position, 0) for position in range(n_parts)]
-    try:
-        vector = np.asarray(given, dtype=float)
-    except ValueError:
-        raise pk.InputError(f"`{name}` must hold numbers, not {given!r}.") from None
-    if vector.shape != (n_parts,) or not np.isfinite(vector).all():
-        raise pk.InputError(f"`{name}` needs one finite number for each of the {n_parts} parts.")
-    return vector
+class Scale(_AtFixedRates):
+    """Multiply several parts, each by its own factor; a zero stays zero.
+
+    `factors` is a mapping by part or a sequence in column order. A part that it leaves out keeps
+    its amount. By default the first part doubles. A step of γ multiplies by the factors to the γ.
+    """
+
+    factors: Any = None
+    vector_fields: ClassVar = {"factors": 1.0}
+    laws_tested = True
+
+    def wording(self) -> tuple[str, float]:
+        return "multiplying each part by its factor", 1.0
+
+    def rates(self, z: Array) -> Array:
+        factors = self.vector("factors", z, default={0: 2})
+        if (factors <= 0).any():
+            raise pk.InputError("`factors` must be positive. To remove parts, use cke or cae.")
+        return np.log(factors)
 
 
-@attrs.frozen
-class LogRatio(_InLogRatios):
+class Balance(_AtFixedRates):
+    """Raise the log-ratio of the target's geometric mean to the source's; a zero stays zero.
+
+    The geometric mean of both sets together keeps its ratio to every other part.
+    """
+
+    source: Any = None
+    target: Any = None
+    laws_tested = True
+
+    @property
+    def screened(self) -> str:
+        return "source" if self.source is None and self.target is not None else "target"
+
+    def check_parameters(self) -> None:
+        self._transfer()
+
+    def wording(self) -> tuple[str, float]:
+        return "doubling the target's geometric mean against the source's ({part})", math.log(2)
+
+    def rates(self, z: Array) -> Array:
+        source, target = self._transfer().masks(z.shape[1])
+        rates = (source.sum() * target - target.sum() * source) / (source.sum() + target.sum())
+        return np.broadcast_to(rates, z.shape)
+
+    def _transfer(self) -> pk.TowardSet:
+        return pk.TowardSet(self.source, self.target)
+
+
+class LogRatio(_AtFixedRates):
     """Multiply each part by exp(γu), for weights u that sum to zero.
 
     `u` is a sequence in column order or a mapping by part. By default the first part rises
@@ -62,57 +110,51 @@ class LogRatio(_InLogRatios):
     """
 
     u: Any = None
+    vector_fields: ClassVar = {"u": 0.0}
+    domain = pk.OpenSimplex()
+    laws_tested = True
 
     def wording(self) -> tuple[str, float]:
-        return "multiplying each part by 2 to the power of its weight u", float(np.log(2))
+        return "multiplying each part by 2 to the power of its weight u", math.log(2)
 
-    def bind(self, position: Callable[[Any], int]) -> Self:
-        return self._by_position("u", position)
-
-    def clr_velocity(self, z: Array) -> Array:
-        u = _vector("u", {0: 1, 1: -1} if self.u is None else self.u, z.shape[1])
-        if not u.any() or abs(u.sum()) > 1e-8 * np.abs(u).sum():
-            raise pk.InputError(
-                f"`u` must sum to zero and not be all zero; its sum is {u.sum():g}."
-            )
-        return np.broadcast_to(u, z.shape)
-
-    def psi(self, z: Array, gamma: float | Array) -> Array:
-        return self.phi_inverse(np.broadcast_to(gamma, len(z)), clr(z))
+    def rates(self, z: Array) -> Array:
+        u = self.vector("u", z, default={0: 1, 1: -1})
+        totals, sizes = u.sum(axis=1), np.abs(u).sum(axis=1)
+        for total in totals[np.abs(totals) >= 1e-8 * sizes][:1]:
+            raise pk.InputError(f"`u` must sum to zero and not be all zero; its sum is {total:g}.")
+        return u
 
     def phi(self, z: Array) -> tuple[Array, Array]:
-        u = self.clr_velocity(z)
-        ell = (clr(z) * u).sum(axis=1) / (u * u).sum(axis=1)
-        return ell, clr(z) - ell[:, None] * u
+        ell, on_path = super().phi(z)
+        return ell, clr(on_path)
 
     def phi_inverse(self, ell: Array, w: Array) -> Array:
-        return clr_inverse(w + ell[:, None] * self.clr_velocity(w))
+        return clr_inverse(w + ell[:, None] * self.rates(w))
 
 
-@attrs.frozen
-class AitchisonMixup(_InLogRatios):
+class AitchisonMixup(_Growing):
     """Blend each sample geometrically with a reference composition.
 
     `reference` is a sequence in column order or a mapping by part; by default, equal shares.
     """
 
     reference: Any = None
+    vector_fields: ClassVar = {"reference": 0.0}
+    domain = pk.OpenSimplex()
+    laws_tested = True
 
     def wording(self) -> tuple[str, float]:
         return "blending each sample 1% of the way toward the reference", 0.01
 
-    def bind(self, position: Callable[[Any], int]) -> Self:
-        return self._by_position("reference", position)
-
-    def clr_velocity(self, z: Array) -> Array:
+    def rates(self, z: Array) -> Array:
         gap = self._reference(z) - clr(z)
         return gap * (np.abs(gap).max(axis=1, keepdims=True) > 1e-12)
 
     def psi(self, z: Array, gamma: float | Array) -> Array:
-        return clr_inverse(clr(z) + np.minimum(gamma, 1)[..., None] * self.clr_velocity(z))
+        return clr_inverse(clr(z) + np.minimum(gamma, 1)[..., None] * self.rates(z))
 
     def phi(self, z: Array) -> tuple[Array, Array]:
-        gap = -self.clr_velocity(z)
+        gap = -self.rates(z)
         distance = np.where(gap.any(axis=1), np.linalg.norm(gap, axis=1), 1)
         return -np.log(distance), gap / distance[:, None]
 
@@ -120,9 +162,7 @@ class AitchisonMixup(_InLogRatios):
         return clr_inverse(self._reference(w) + np.exp(-ell)[:, None] * w)
 
     def _reference(self, z: Array) -> Array:
-        if self.reference is None:
-            return np.zeros(z.shape[1])
-        reference = _vector("reference", self.reference, z.shape[1])
+        reference = self.vector("reference", z, default=np.ones(z.shape[1]))
         if (reference <= 0).any():
             raise pk.InputError("`reference` needs a positive number for every part.")
         return clr(reference)

@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-import attrs
 import numpy as np
 
 import perturbkit as pk
@@ -37,6 +36,8 @@ class _Multiplicative(pk.Transfer):
 class UnitInfluence(_AtUnitSpeed, pk.TowardPart):
     """Raise one part's share at a constant rate; the others keep their ratios."""
 
+    laws_tested = True
+
     def wording(self) -> tuple[str, float]:
         return f"raising the share of {{part}} by one percentage point, {_OTHERS}", _POINT
 
@@ -44,12 +45,16 @@ class UnitInfluence(_AtUnitSpeed, pk.TowardPart):
 class MultiplicativeInfluence(_Multiplicative, pk.TowardPart):
     """Multiply one part's count; the others keep their ratios."""
 
+    laws_tested = True
+
     def wording(self) -> tuple[str, float]:
         return f"doubling the amount of {{part}}, {_OTHERS}", math.log(2)
 
 
 class UnitAmalgamation(_AtUnitSpeed, pk.TowardSet):
     """Move mass from the source parts to the target parts at a constant rate."""
+
+    laws_tested = True
 
     def wording(self) -> tuple[str, float]:
         if not self.keeps_rest:
@@ -61,6 +66,8 @@ class UnitAmalgamation(_AtUnitSpeed, pk.TowardSet):
 class MultiplicativeAmalgamation(_Multiplicative, pk.TowardSet):
     """Multiply the ratio of the target parts to the source parts."""
 
+    laws_tested = True
+
     def wording(self) -> tuple[str, float]:
         if not self.keeps_rest:
             return "doubling the ratio of the target to the source ({part})", math.log(2)
@@ -68,11 +75,11 @@ class MultiplicativeAmalgamation(_Multiplicative, pk.TowardSet):
         return f"{verb} the amount of {{part}}, {_OTHERS}", math.log(2)
 
 
-@attrs.frozen
 class KnockOut(pk.Transfer, pk.BinaryPerturbation):
     """Remove one part; the others keep their ratios."""
 
     part: Any = None
+    laws_tested = True
 
     def blocks(self) -> tuple[Any, Any]:
         return self.part, None
@@ -81,12 +88,12 @@ class KnockOut(pk.Transfer, pk.BinaryPerturbation):
         return f"removing {{part}}, {_OTHERS}", 1.0
 
 
-@attrs.frozen
 class Amalgamation(pk.Transfer, pk.BinaryPerturbation):
     """Move all of the source parts to the target parts."""
 
     source: Any = None
     target: Any = None
+    laws_tested = True
 
     @property
     def screened(self) -> str:

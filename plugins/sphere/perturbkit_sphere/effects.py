@@ -1,9 +1,7 @@
 """Turning a direction toward a pole."""
 
-from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, ClassVar
 
-import attrs
 import numpy as np
 
 import perturbkit as pk
@@ -19,7 +17,6 @@ class _OnTheSphere(pk.EndpointPerturbation):
         return self.domain.norm(z + self.endpoint(z)) > 1e-12
 
 
-@attrs.frozen
 class TowardAxis(_OnTheSphere):
     """Turn each direction toward one column's positive axis, one radian at a time."""
 
@@ -29,7 +26,6 @@ class TowardAxis(_OnTheSphere):
         return np.broadcast_to(np.eye(1, z.shape[1], self.part), z.shape)
 
 
-@attrs.frozen
 class TowardPole(_OnTheSphere):
     """Turn each direction toward a pole, one radian at a time.
 
@@ -38,25 +34,13 @@ class TowardPole(_OnTheSphere):
     """
 
     pole: Any = None
-
-    def bind(self, position: Callable[[Any], int]) -> Self:
-        bound = super().bind(position)
-        if not hasattr(self.pole, "items"):
-            return bound
-        return bound.replace(pole={position(label): x for label, x in self.pole.items()})
+    vector_fields: ClassVar = {"pole": 0.0}
 
     def endpoint(self, z: Array) -> Array:
-        size = z.shape[1]
-        pole = {size - 1: 1} if self.pole is None else self.pole
-        if isinstance(pole, dict):
-            pole = [pole.get(column, 0) for column in range(size)]
-        try:
-            pole = np.asarray(pole, dtype=float)
-        except (TypeError, ValueError):
-            raise pk.InputError(f"`pole` must hold numbers, not {self.pole!r}.") from None
-        if pole.shape != (size,) or not np.isfinite(pole).all() or not pole.any():
-            raise pk.InputError(f"`pole` needs {size} finite numbers, and not all zeros.")
-        return np.broadcast_to(unit(pole), z.shape)
+        pole = self.vector("pole", z, default={z.shape[1] - 1: 1})
+        if not pole.any(axis=1).all():
+            raise pk.InputError("`pole` needs finite numbers, and not all zeros.")
+        return unit(pole)
 
 
 class PullToPole(TowardPole):

@@ -13,6 +13,9 @@ from perturbkit.simplex import Array
 _STEP_LADDER = [10.0**-k for k in (7, 4, 10, 13, 1, 2, 3, 5, 6, 8, 9, 11, 12, 14, 15)]
 _DERIVATIVE_TOLERANCE = 2e-3
 
+#: A function of a perturbation and its samples.
+Reading = Callable[[Any, Array], Array]
+
 
 class Probe:
     """A perturbation and some samples, with the values that several laws need."""
@@ -27,7 +30,10 @@ class Probe:
         keep = self.effect.moving(self.z)
         if isinstance(self.effect, DirectionalPerturbation):
             keep = keep & np.isfinite(self.effect.speed(self.z))
-        return Probe(self.effect, self.z[keep], self.steps)
+        return self if keep.all() else self.among(keep)
+
+    def among(self, rows: Array | slice) -> "Probe":
+        return Probe(self.effect.among(rows), self.z[rows], self.steps)
 
     @functools.cached_property
     def phi(self) -> tuple[Array, Array]:
@@ -38,11 +44,9 @@ class Probe:
         """ψ at each of the steps."""
         return [self.effect.psi(self.z, step) for step in self.steps]
 
-    def differs(
-        self, function: Callable[[Array], Array], z: Array, expected: Array, tolerance: float = 1e-6
-    ) -> Array:
-        """Rows where function(z) is not `expected`, by more than rounding in z could explain."""
-        found, expected = _as_rows(function(z)), _as_rows(expected)
+    def differs(self, read: Reading, z: Array, expected: Array, tolerance: float = 1e-6) -> Array:
+        """Rows where the reading at z is not `expected`, by more than rounding in z explains."""
+        found, expected = _as_rows(read(self.effect, z)), _as_rows(expected)
         size = np.nan_to_num(np.abs(expected), posinf=0).max(axis=1, keepdims=True)
         gap = np.where(found == expected, 0, np.abs(found - expected))
         allowed = tolerance * size + 1e-9
@@ -50,22 +54,23 @@ class Probe:
             if (gap <= allowed).all():
                 break
             jitter = 1 + 1e-13 * np.cos(pattern * np.arange(z.shape[1]) + pattern)
-            nudged = _as_rows(function(self.effect.domain.project(z * jitter)))
+            nudged = _as_rows(read(self.effect, self.effect.domain.project(z * jitter)))
             allowed = allowed + 10 * np.nan_to_num(np.abs(nudged - found))
         return ~(gap <= allowed).all(axis=1)
 
-    def changes_along_path(self, function: Callable[[Array], Array], ahead: list[Array]) -> Array:
-        """Rows where the function changes at points ahead that are short of the path's end."""
-        before, changed = function(self.z), np.zeros(len(self.z), dtype=bool)
+    def changes_along_path(self, read: Reading, ahead: list[Array]) -> Array:
+        """Rows where the reading changes at points ahead that are short of the path's end."""
+        before, changed = read(self.effect, self.z), np.zeros(len(self.z), dtype=bool)
         for moved in ahead:
             rows = np.flatnonzero(self.effect.domain.contains(moved) & self.effect.moving(moved))
-            if len(rows):
-                differs = self.differs(function, moved[rows], before[rows])
-                # Either end of the step may be the one that rounding disturbs.
-                if differs.any():
-                    changed[rows] |= differs & self.differs(
-                        function, self.z[rows], function(moved[rows])
-                    )
+            if not len(rows):
+                continue
+            some = self.among(rows)
+            differs = some.differs(read, moved[rows], before[rows])
+            # Either end of the step may be the one that rounding disturbs.
+            if differs.any():
+                after = read(some.effect, moved[rows])
+                changed[rows] |= differs & some.differs(read, some.z, after)
         return changed
 
     def wrong_derivative(self, curve: Callable[[float], Array]) -> Array:
@@ -83,10 +88,12 @@ class Probe:
             unmatched &= ~(norm(slopes[step] - declared) <= _DERIVATIVE_TOLERANCE * norm(declared))
             if not unmatched.any():
                 return unmatched
-        ladder = np.array([slopes[step] for step in sorted(slopes)])
+        steps = np.sort(_STEP_LADDER)
+        ladder = np.array([slopes[step] for step in steps])
         steady = norm(np.diff(ladder, axis=0)) < 0.1 * _DERIVATIVE_TOLERANCE * norm(ladder[1:])
         # A slope read from a change of a few roundings is no evidence.
-        steady &= norm(ladder[:-1]) * np.array(sorted(slopes))[:-1, None] > 1e-13
+        steady &= norm(ladder[:-1]) * steps[:-1, None] > 1e-13
+        # No step moves the sample at all, although its speed is an ordinary number.
         frozen = ~ladder.any(axis=(0, 2)) & (norm(declared) > 1e-6) & (norm(declared) < 1e6)
         return unmatched & (steady.any(axis=0) | frozen)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from perturbkit.errors import InputError, LawError
 from perturbkit.perturbations.base import Perturbation
-from perturbkit.perturbations.probe import Probe
+from perturbkit.perturbations.laws.probe import Probe
 
 
 @attrs.frozen

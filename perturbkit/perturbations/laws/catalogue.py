@@ -1,4 +1,4 @@
-"""The laws that make a perturbation's estimates mean what they say.
+"""Every law.
 
 Each law is a function that marks the samples at which it is broken. They are listed from the
 most basic up, because one mistake often breaks later laws as well.
@@ -14,8 +14,8 @@ from perturbkit.errors import LawError
 from perturbkit.perturbations.base import BinaryPerturbation, DirectionalPerturbation, Perturbation
 from perturbkit.perturbations.endpoint import EndpointPerturbation
 from perturbkit.perturbations.flow import FlowPerturbation
-from perturbkit.perturbations.law import Law
-from perturbkit.perturbations.probe import Probe
+from perturbkit.perturbations.laws.probe import Probe, Reading
+from perturbkit.perturbations.laws.verdict import Law
 from perturbkit.perturbations.shares import collapse
 from perturbkit.simplex import Array, closure
 
@@ -29,16 +29,24 @@ def _law(statement: str, cause: str, kind: type = Perturbation, moving_only: boo
     return add
 
 
-def _declared(effect: Any) -> dict[str, Callable[[Array], Array]]:
+def _method(name: str, *arguments: Any) -> Reading:
+    return lambda effect, z: getattr(effect, name)(z, *arguments)
+
+
+def _ell(effect: Any, z: Array) -> Array:
+    return effect.phi(z)[0]
+
+
+def _declared(effect: Any) -> list[Reading]:
     """The methods that an author writes, which need no solver to evaluate."""
-    names = ["endpoint", "speed", "direction"]
-    return {name: getattr(effect, name) for name in names if hasattr(effect, name)}
+    return [_method(name) for name in ("endpoint", "speed", "direction") if hasattr(effect, name)]
 
 
-def _outputs(probe: Probe) -> list[Callable[[Array], Array]]:
-    effect, step = probe.effect, probe.steps[0]
-    derived = [lambda z: effect.psi(z, step), lambda z: np.column_stack(effect.phi(z))]
-    return [*_declared(effect).values(), *derived]
+def _outputs(probe: Probe) -> list[Reading]:
+    def coordinates(effect: Any, z: Array) -> Array:
+        return np.column_stack(effect.phi(z))
+
+    return [*_declared(probe.effect), _method("psi", probe.steps[0]), coordinates]
 
 
 @_law(
@@ -65,7 +73,7 @@ def input_unchanged(probe: Probe) -> Array:
     for method in _outputs(probe):
         # What goes wrong inside the solver is for a later law to name.
         try:
-            method(z)
+            method(probe.effect, z)
         except LawError:
             break
     return (z != probe.z).any(axis=1)
@@ -95,8 +103,8 @@ def tangent_velocity(probe: Probe) -> Array:
 
 @_law(
     "every path meets the cross-section.",
-    "a `section` with the wrong sign, or paths on the boundary that run beside it; for those, "
-    "declare `domain = OpenSimplex()`.",
+    "a `section` with the wrong sign, or paths on the boundary that run beside it; declare "
+    "`defined(z)`, true for the samples whose paths do meet it, and the others are left out.",
     FlowPerturbation,
     moving_only=True,
 )
@@ -109,9 +117,11 @@ def meets_section(probe: Probe) -> Array:
     "0 / 0 or 0 · log 0 at a zero or at the endpoint; guard it with `np.where`.",
 )
 def no_nan(probe: Probe) -> Array:
-    declared = [method(probe.z) for method in _declared(probe.effect).values()]
-    if np.isnan(np.column_stack(declared)).any():
-        return np.isnan(np.column_stack(declared)).any(axis=1)
+    declared = np.column_stack(
+        [method(probe.effect, probe.z) for method in _declared(probe.effect)]
+    )
+    if np.isnan(declared).any():
+        return np.isnan(declared).any(axis=1)
     return np.isnan(np.column_stack([*probe.phi, *probe.moved])).any(axis=1)
 
 
@@ -122,9 +132,10 @@ def no_nan(probe: Probe) -> Array:
 def independent_rows(probe: Probe) -> Array:
     broken = np.zeros(len(probe.z), dtype=bool)
     for method in _outputs(probe) if len(probe.z) > 1 else []:
-        together = method(probe.z)
+        together = method(probe.effect, probe.z)
+        # The first sample alone, and then the others in reverse.
         for rows in (slice(0, 1), slice(None, 0, -1)):
-            broken[rows] |= probe.differs(method, probe.z[rows], together[rows])
+            broken[rows] |= probe.among(rows).differs(method, probe.z[rows], together[rows])
     return broken
 
 
@@ -144,7 +155,9 @@ def stays_in_domain(probe: Probe) -> Array:
 
 @_law(
     "a second jump changes nothing: ψ(ψ(z, 1), 1) = ψ(z, 1).",
-    "a jump that goes only part of the way; that is a directional perturbation.",
+    "a jump of a fixed size, or one that goes only part of the way. To move a fixed amount "
+    "between parts, use `reallocate`; for other steps, `dose_response` on a directional "
+    "perturbation.",
     BinaryPerturbation,
 )
 def idempotent(probe: Probe) -> Array:
@@ -161,7 +174,7 @@ def constant_endpoint(probe: Probe) -> Array:
     # A short step may not reach the place where the endpoint switches, so look far ahead too.
     lines, done, left = probe.effect.domain.lines.through(probe.z, probe.effect.endpoint(probe.z))
     ahead = lines.point(np.arange(len(left)), (done + 0.8 * left)[None], 0.2 * left[None])
-    return probe.changes_along_path(probe.effect.endpoint, [*probe.moved, ahead[0]])
+    return probe.changes_along_path(_method("endpoint"), [*probe.moved, ahead[0]])
 
 
 @_law(
@@ -201,7 +214,7 @@ def velocity(probe: Probe) -> Array:
     moving_only=True,
 )
 def constant_w(probe: Probe) -> Array:
-    return probe.changes_along_path(lambda z: probe.effect.phi(z)[1], probe.moved)
+    return probe.changes_along_path(lambda effect, z: effect.phi(z)[1], probe.moved)
 
 
 @_law(
@@ -241,7 +254,7 @@ def continuous_statistic(probe: Probe) -> Array:
         rows = np.flatnonzero(short & effect.moving(moved))
         if len(rows):
             due = probe.phi[0][rows] + step
-            broken[rows] |= probe.differs(lambda z: effect.phi(z)[0], moved[rows], due, 1e-4)
+            broken[rows] |= probe.among(rows).differs(_ell, moved[rows], due, 1e-4)
     return broken
 
 
@@ -268,20 +281,19 @@ def keeps_rest(probe: Probe) -> Any:
 
 @_law(
     "with `share_only`, the speed depends only on the total share of the screened parts.",
-    "a speed that reads other parts, or their number; declare `share_only = False`.",
+    "a speed that reads other parts, or their number; remove `share_only = True`.",
 )
 def share_only(probe: Probe) -> Any:
     effect, z = probe.effect, probe.z
     if not (effect.keeps_rest and effect.share_only):
         return False
     inside = np.isin(np.arange(z.shape[1]), effect.focus())
-    small, totals = collapse(
-        effect, z[:, inside].sum(axis=1), z[:, ~inside].sum(axis=1), len(inside)
-    )
+    share, rest = z[:, inside].sum(axis=1), z[:, ~inside].sum(axis=1)
+    small, totals = collapse(effect, share, rest, len(inside))
     moving = effect.moving(z)
     broken = (small.moving(totals) != moving) | (small.defined(totals) != effect.defined(z))
     if isinstance(small, DirectionalPerturbation):
-        broken |= moving & probe.differs(effect.speed, z, small.speed(totals), 1e-4)
+        broken |= moving & probe.differs(_method("speed"), z, small.speed(totals), 1e-4)
     return broken
 
 
@@ -297,13 +309,4 @@ def pickles(probe: Probe) -> Array:
         copy = pickle.loads(cloudpickle.dumps(probe.effect))
     except (TypeError, pickle.PickleError) as error:
         raise LawError(str(error)) from error
-    return probe.differs(lambda z: copy.psi(z, probe.steps[0]), probe.z, probe.moved[0])
-
-
-def spot_check(effect: Perturbation, z: Array) -> None:
-    """Raise `LawError` if the perturbation breaks a law on these few samples."""
-    probe = Probe(effect, z, steps=(0.01,))
-    for law in LAWS:
-        # Pickling matters only to a cluster, which reports its own failure.
-        if law.name != "pickles" and law.applies_to(effect) and (report := law.violation(probe)):
-            raise LawError(report)
+    return probe.differs(lambda _, z: copy.psi(z, probe.steps[0]), probe.z, probe.moved[0])
