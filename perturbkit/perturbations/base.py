@@ -101,6 +101,10 @@ class Perturbation(Parametrised):
                 'left out, such as {"donor": 0}.'
             )
 
+    def check_parameters(self) -> None:
+        for name in {*self.sample_fields, *self.vector_fields} - self.arguments().keys():
+            raise LawError(f"{type(self).__name__} lists `{name}`, which is no parameter of it.")
+
     def named_parts(self) -> dict[str, Any]:
         """The fields that hold parts, and their values."""
         names = self.part_fields + self.set_fields
@@ -162,7 +166,7 @@ class Perturbation(Parametrised):
         return {
             name: np.asarray(given[name])
             for name, axes in shared_axes.items()
-            if np.ndim(given.get(name)) > axes
+            if np.ndim(given[name]) > axes
         }
 
     @property

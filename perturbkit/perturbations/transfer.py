@@ -20,6 +20,7 @@ class Transfer(Perturbation):
     """
 
     def check_parameters(self) -> None:
+        super().check_parameters()
         source, target = map(as_list, self.blocks())
         if shared := [part for part in source if part in target]:
             raise InputError(

@@ -88,7 +88,7 @@ class Balance(_AtFixedRates):
         return "source" if self.source is None and self.target is not None else "target"
 
     def check_parameters(self) -> None:
-        self._transfer()
+        self._transfer()  # refuses sets that overlap
 
     def wording(self) -> tuple[str, float]:
         return "doubling the target's geometric mean against the source's ({part})", math.log(2)
