@@ -11,12 +11,16 @@ if TYPE_CHECKING:
     from perturbkit.perturbations import *  # noqa: F403
     from perturbkit.perturbations.augmenter import Augmenter as Augmenter
     from perturbkit.registry import *  # noqa: F403
+    from perturbkit.study import Design as Design
+    from perturbkit.study import Outcome as Outcome
+    from perturbkit.study import Survival as Survival
 
 # Names load on first use, so that the command's help does not wait for scikit-learn.
 _HOMES = {
     "perturbations": "BinaryPerturbation DirectionalPerturbation Domain EndpointPerturbation "
     "FlowPerturbation Lines OpenSimplex Perturbation Simplex TowardPart TowardSet Transfer",
     "perturbations.augmenter": "Augmenter",
+    "study": "Design Outcome Survival",
     "registry": "hookimpl perturbation register",
     "io": "read_metadata read_table taxonomy_sets",
     "api": "Calibration Options Result Stability baseline calibrate dose_response estimate "

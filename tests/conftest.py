@@ -11,6 +11,7 @@ from hypothesis import settings
 import perturbkit as pk
 from perturbkit.cli import main
 from perturbkit.simplex import closure
+from perturbkit.study import align, encode
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -23,6 +24,33 @@ def data_dir():
     if not folder or not Path(folder).is_dir():
         pytest.skip("set PERTURBKIT_DATA to the folder of public data sets")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def prepare():
+    """Match and encode as an analysis does, and give the first outcome's arrays."""
+
+    def run(table, outcome, reference=None, compare=None, **variables):
+        cohort = encode(align(table, outcome, **variables), reference, compare)
+        everyone, first = np.arange(cohort.design.n_samples), cohort.outcomes[0]
+        _, adjusted = next(cohort.adjustments(everyone, [first]))
+        return SimpleNamespace(
+            values=cohort.samples.values,
+            ids=cohort.samples.ids,
+            parts=cohort.samples.table.parts,
+            y=first.values,
+            levels=first.levels,
+            outcomes=cohort.outcomes,
+            raw_covariates=np.array([covariate.values for covariate in cohort.covariates]).T,
+            covariate_names=[covariate.name for covariate in cohort.covariates],
+            covariates=np.hstack([adjusted.features, adjusted.shifts]),
+            design=adjusted.design,
+            subgroups=cohort.subgroups,
+            left_out=cohort.left_out,
+            notes=list(dict.fromkeys(cohort.notes)),
+        )
+
+    return run
 
 
 @pytest.fixture

@@ -17,11 +17,8 @@ from perturbkit.api.result import Result
 from perturbkit.errors import InputError
 from perturbkit.estimation.problem import Job
 from perturbkit.execution import engine, memory, workers
-from perturbkit.perturbations import Perturbation
+from perturbkit.perturbations import Perturbation, Simplex
 from perturbkit.study import Table, as_table, oriented
-
-#: Residuals for plots are kept while effects × samples stays below this.
-MOST_DETAILS = 6_000_000
 
 JobMaker = Callable[[Table, Sequence[Perturbation]], list[Job]]
 
@@ -97,9 +94,8 @@ def set_up(
     signed = all(effect.domain.signed for effect in effects)
     table = as_table(oriented(table, outcome), signed)
     jobs = make_jobs(table, effects)
-    outcomes = outcome.shape[1] if getattr(outcome, "ndim", 1) == 2 else 1
-    keep_details = len(jobs) * outcomes * len(table.ids) <= MOST_DETAILS
-    plan = make_plan(table, outcome, options, signed=signed, keep_details=keep_details)
+    has_depth = all(isinstance(effect.domain, Simplex) for effect in effects)
+    plan = make_plan(table, outcome, options, has_depth=has_depth, n_jobs=len(jobs))
     if options.learner is not None and is_classifier(options.learner):
         plan.description.notes.append(
             "The classifier was used for two-level targets, and the default learner for any others."
@@ -114,6 +110,8 @@ def analyse(
     options: Options,
     make_jobs: JobMaker,
 ) -> Result:
+    if outcome is None:
+        raise InputError("No outcome was given.")
     with workers.using(options.workers), workers.cluster(options.scheduler) as client:
         plan, jobs, checked = set_up(table, outcome, effects, options, make_jobs)
         memory.check_fits(plan.problems, jobs, 0 if client else workers.cores())

@@ -15,7 +15,6 @@ from perturbkit.api.plan import Plan, make_plan
 from perturbkit.api.progress import progress_bar
 from perturbkit.api.result import Result
 from perturbkit.baselines import log_contrast
-from perturbkit.baselines.common import shares_of
 from perturbkit.baselines.diversity import naive_diversity
 from perturbkit.baselines.marginal import marginal
 from perturbkit.baselines.permutation import permutation_importance
@@ -24,6 +23,7 @@ from perturbkit.estimation.estimates import Estimate
 from perturbkit.execution import workers
 from perturbkit.perturbations.base import as_list
 from perturbkit.study import as_table, oriented
+from perturbkit.study.depth import shares_of
 
 
 @attrs.frozen

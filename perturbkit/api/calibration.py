@@ -11,7 +11,7 @@ import pandas as pd
 from perturbkit.api.analysis import analyse, screen_request, set_up
 from perturbkit.api.display import CalibrationDisplay
 from perturbkit.api.options import Options
-from perturbkit.api.plan import OUTCOMES_TOGETHER, Description, Plan, placeholder
+from perturbkit.api.plan import OUTCOMES_TOGETHER, Description, Plan
 from perturbkit.api.progress import progress_bar
 from perturbkit.errors import InputError
 from perturbkit.estimation import simulation
@@ -127,7 +127,7 @@ def calibrate(
         raise InputError("Calibration needs at least 2 draws, and takes no subgroups.")
     resolved, make_jobs = screen_request(table, effects, parts, sets)
     table = as_table(table, all(effect.domain.signed for effect in resolved))
-    plan, jobs, _ = set_up(table, placeholder(table.ids), resolved, settings, make_jobs)
+    plan, jobs, _ = set_up(table, None, resolved, settings, make_jobs)
     trial = _Trial(plan, draws)
     # One background serves all the jobs that leave the other parts' ratios alone.
     families = [
@@ -173,7 +173,7 @@ class _Trial:
                 split(jobs[0].effect, self.values)[1], problem.covariates[:, :0]
             )
         return simulation.null_outcome(
-            inputs, problem.covariates, problem.units, noise, self.generator
+            inputs, problem.covariates, problem.design, noise, self.generator
         ), null
 
     def _plant(

@@ -67,6 +67,6 @@ def _as_mean(result: Result, row: Row) -> Row:
     contributions = row.estimate.contributions + (row.y - row.y.mean()) / len(row.y)
     numbers = row.estimate.numbers | {
         "estimate": row.estimate.numbers["estimate"] + row.y.mean(),
-        "std_error": np.sqrt(result.units.among(row.places).variance(contributions)),
+        "std_error": np.sqrt(result.design.among(row.places).variance(contributions)),
     }
     return attrs.evolve(row, estimate=Estimate(numbers, contributions=contributions))

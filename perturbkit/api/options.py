@@ -11,6 +11,7 @@ from perturbkit import registry
 from perturbkit.errors import InputError, unknown
 
 ESTIMATORS = ("partially_linear", "nonparametric")
+NUISANCES = ("per_part", "whole_table")
 
 
 def _at_least(least: int) -> Any:
@@ -27,6 +28,12 @@ def _estimator(name: str) -> str:
     if (found := str(name).replace("-", "_").replace(" ", "_")) not in ESTIMATORS:
         raise unknown("estimator", name, ESTIMATORS)
     return found
+
+
+def _nuisances(name: str | None) -> str | None:
+    if name is not None and (name := str(name).replace("-", "_")) not in NUISANCES:
+        raise unknown("source of nuisances", name, NUISANCES)
+    return name
 
 
 def _learner(learner: Any) -> Any:
@@ -47,14 +54,20 @@ class Options:
     """Keyword arguments of `estimate`, `screen`, `dose_response`, `stability` and `calibrate`.
 
     Attributes:
-        covariates: Columns to adjust for: numeric or categorical, with or without gaps.
+        covariates: Columns to adjust for: numeric or categorical. Samples with a gap are left out.
         groups: Each sample's person, site or batch. Folds and standard errors go by group.
+        within: Each sample's person, if only changes within a person are to count.
+        weights: Sampling weights. The effect is the weighted population's average.
+        scale: "difference", "log_odds", "log_hazard" or a plugin's. By default, ordered levels
+            get log odds, times to an event log hazards, and other outcomes differences.
         subgroups: A column of levels. Each effect is estimated within each level.
         reference: The level of a two-level outcome that is coded 0.
         compare: Two levels of an outcome that has more, the reference first.
         depth: Whether to adjust for the log of each sample's total. By default, if the table
             holds counts whose totals vary.
         estimator: "partially_linear" or "nonparametric".
+        nuisances: "whole_table" shares the fits between the parts, and "per_part" makes them for
+            each effect. By default they are shared where they can be, above 10 parts.
         learner: A scikit-learn regressor or classifier, or a registered name.
         folds: The number of folds for cross-fitting, or each sample's fold.
         repeats: The number of different splits into folds.
@@ -68,11 +81,15 @@ class Options:
 
     covariates: Any = None
     groups: Any = None
+    within: Any = None
+    weights: Any = None
+    scale: str | None = None
     subgroups: Any = None
     reference: Any = None
     compare: Sequence[Any] | None = None
     depth: bool | None = None
     estimator: str = attrs.field(default=ESTIMATORS[0], converter=_estimator)
+    nuisances: str | None = attrs.field(default=None, converter=_nuisances)
     learner: Any = attrs.field(default=None, converter=_learner)
     folds: Any = attrs.field(default=5)
     repeats: int = attrs.field(default=1, validator=_at_least(1))

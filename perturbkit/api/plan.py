@@ -1,5 +1,6 @@
 """From what the user passed to the problems that the engine solves."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,24 +8,27 @@ import attrs
 import numpy as np
 import pandas as pd
 
+from perturbkit import registry
 from perturbkit.api.options import Options
 from perturbkit.errors import InputError, listing
 from perturbkit.estimation.coordinates import FEWEST_GROUPS, FEWEST_MOVING
-from perturbkit.estimation.problem import Problem, assign_folds, log_depth
-from perturbkit.inference.influence import Units
+from perturbkit.estimation.problem import Problem
 from perturbkit.simplex import Array
-from perturbkit.study import Samples, Table, prepare
-from perturbkit.study.foreign import as_pandas
+from perturbkit.study import Cohort, Design, Outcome, Table, align, encode
+from perturbkit.study.covariates import unit_range
+from perturbkit.study.depth import log_depth
 
 # Outcomes that share the work on L. More would gain little, and make checkpoints rare.
 OUTCOMES_TOGETHER = 12
+#: Residuals for plots are kept while rows × samples stays below this.
+MOST_DETAILS = 6_000_000
 
 
 @attrs.frozen(eq=False)
 class Description:
     """What was analysed, and how."""
 
-    outcomes: dict[str, tuple[str, str] | None]  # with the levels coded 0 and 1, if it has two
+    outcomes: dict[str, tuple[str, ...] | None]  # with its levels, the reference first
     covariates: list[str]
     group: str | None
     n_samples: int
@@ -34,6 +38,11 @@ class Description:
     left_out: dict[str, list[Any]]  # sample IDs by reason
     notes: list[str]
     settings: dict[str, Any]
+    scales: dict[str, str] = attrs.field(factory=dict)  # by outcome; "difference" if absent
+    events: dict[str, int] = attrs.field(factory=dict)  # for each time to an event
+    weight: str | None = None
+    within: str | None = None
+    subgroup: str | None = None
 
 
 @attrs.frozen(eq=False)
@@ -42,11 +51,11 @@ class Plan:
 
     table: Table
     options: Options
+    outcomes: list[Outcome]  # of all the samples, in the order given
     problems: list[Problem]
-    outcome_names: list[list[str]]  # for each problem
     subgroups: list[str | None]  # for each problem
     rows: Array  # of the table
-    units: Units
+    design: Design
     description: Description
 
     def places(self, problem: Problem) -> Array:
@@ -55,134 +64,130 @@ class Plan:
 
 
 def make_plan(
-    table: Table,
-    outcome: Any,
-    options: Options,
-    *,
-    signed: bool = False,
-    keep_details: bool = False,
+    table: Table, outcome: Any, options: Options, *, has_depth: bool = True, n_jobs: int = 0
 ) -> Plan:
+    """Match, encode and split. With no outcome, there is one problem for each subgroup, with none.
+
+    `has_depth` is False where a sample's total belongs to the sample, as off the simplex.
+    `n_jobs` is the number of effects to come, which decides whether their residuals are kept.
+    """
     if len(table.parts) < 2:
         raise InputError(
             f"A composition needs at least two parts; the table has only {listing(table.parts)}."
         )
-
-    def samples_for(column: Any, **coding: Any) -> Samples:
-        return prepare(
-            table,
-            column,
-            covariates=options.covariates,
-            groups=options.groups,
-            subgroups=options.subgroups,
-            **coding,
-        )
-
-    columns = _columns(outcome)
-    by_samples: dict[bytes, tuple[Samples, dict[str, Array]]] = {}
-    levels: dict[str, tuple[str, str] | None] = {}
-    left_out: dict[str, list[Any]] = {}
-    notes: dict[str, None] = {}
-    for column in columns:
-        samples = samples_for(column, reference=options.reference, compare=options.compare)
-        name = (
-            samples.outcome_name
-            if samples.outcome_name not in levels
-            else f"{samples.outcome_name} {len(levels) + 1}"
-        )
-        key = table.ids.get_indexer(samples.ids).tobytes()
-        by_samples.setdefault(key, (samples, {}))[1][name] = samples.y
-        levels[name] = samples.levels
-        notes |= dict.fromkeys(samples.notes)
-        for reason, ids in samples.left_out.items():
-            left_out[
-                f"{reason} ({name})" if len(columns) > 1 and "outcome" in reason else reason
-            ] = ids
-    # Outcomes with different gaps are tied together by the samples that any of them could use.
-    everyone = samples if len(by_samples) == 1 else samples_for(placeholder(columns[0]))
-    rows = table.ids.get_indexer(everyone.ids)
-    depth = None if signed else log_depth(everyone.values, options.depth)
-    units = Units(everyone.groups, len(rows))
-
-    part_order = np.argsort(np.array([str(part) for part in table.parts]), kind="stable")
-    problems, names, subgroups = [], [], []
-    for samples, outcomes in by_samples.values():
-        places = everyone.ids.get_indexer(samples.ids)
-        covariates = (
-            samples.covariates if depth is None else np.c_[samples.covariates, depth[places]]
-        )
-        for level, inside in _subgroups(samples):
-            own = units.among(places[inside])
-            _check_size(own, level, options)
-            folds = _folds(table, rows[places[inside]], own, options)
-            for first in range(0, len(outcomes), OUTCOMES_TOGETHER):
-                names.append(list(outcomes)[first : first + OUTCOMES_TOGETHER])
-                subgroups.append(level)
-                problem = Problem(
-                    table=table.values,
-                    rows=rows[places[inside]],
-                    part_order=part_order,
-                    outcomes=np.array([outcomes[name][inside] for name in names[-1]]),
-                    covariates=covariates[inside],
-                    units=own,
-                    folds=folds,
-                    estimator=options.estimator,
-                    learner=options.learner,
-                    seed=options.seed,
-                    keep_details=keep_details,
-                )
-                problems.append(problem)
-    description = Description(
-        outcomes=levels,
-        covariates=everyone.covariate_names,
-        group=everyone.group_name,
-        n_samples=len(rows),
-        n_groups=None if everyone.groups is None else units.count,
-        n_parts=len(table.parts),
-        depth_adjusted=depth is not None,
-        left_out=left_out,
-        notes=list(notes),
-        settings=options.settings(),
+    wants_depth = options.depth if has_depth else bool(options.depth)
+    samples = align(
+        table,
+        outcome,
+        covariates=options.covariates,
+        groups=options.groups,
+        within=options.within,
+        weights=options.weights,
+        subgroups=options.subgroups,
+        folds=options.folds if hasattr(options.folds, "__len__") else None,
+        depth=wants_depth,
     )
-    return Plan(table, options, problems, names, subgroups, rows, units, description)
+    cohort = encode(samples, options.reference, options.compare)
+    outcomes, rows = _in_families(cohort.outcomes, options.scale), cohort.samples.rows
+    depth = log_depth(cohort.samples.values, wants_depth)
+    part_order = np.argsort(np.array([str(part) for part in table.parts]), kind="stable")
+
+    problems, subgroups = [], []
+    for subgroup, places, sharing in _sets_of_samples(cohort, outcomes):
+        for served, adjusted in cohort.adjustments(places, sharing):
+            _check_size(adjusted.design, subgroup, options)
+            depths = [] if depth is None else [unit_range(depth[places])[:, None]]
+            problem = Problem(
+                table=table.values,
+                rows=rows[places],
+                part_order=part_order,
+                outcomes=[],
+                covariates=np.hstack([adjusted.features, *depths, adjusted.shifts]),
+                n_shifts=adjusted.shifts.shape[1],
+                design=adjusted.design,
+                folds=_folds(cohort, places, adjusted.design, options),
+                estimator=options.estimator,
+                nuisances=options.nuisances,
+                learner=options.learner,
+                seed=options.seed,
+                keep_details=0 < n_jobs * len(outcomes) * len(rows) <= MOST_DETAILS,
+            )
+            for first in range(0, max(len(served), 1), OUTCOMES_TOGETHER):
+                together = [sharing[k] for k in served[first : first + OUTCOMES_TOGETHER]]
+                problems.append(attrs.evolve(problem, outcomes=together))
+                subgroups.append(subgroup)
+    # A covariate that is absorbed makes its levels the units of the standard errors.
+    design = next((p.design for p in problems if p.n_samples == len(rows)), cohort.design)
+    description = describe(cohort, outcomes, depth is not None, options.settings())
+    return Plan(table, options, outcomes, problems, subgroups, rows, design, description)
 
 
-def _columns(outcome: Any) -> list[Any]:
-    """One entry for each outcome."""
-    outcome = as_pandas(outcome)
-    if isinstance(outcome, pd.DataFrame) and outcome.shape[1]:
-        return [column for _, column in outcome.items()]
-    if isinstance(outcome, np.ndarray) and outcome.ndim == 2:
-        return list(outcome.T)
-    if (
-        isinstance(outcome, list | tuple)
-        and outcome
-        and all(isinstance(c, pd.Series) for c in outcome)
-    ):
-        return list(outcome)
-    return [outcome]
+def describe(
+    cohort: Cohort, outcomes: list[Outcome], depth_adjusted: bool, settings: dict[str, Any]
+) -> Description:
+    def name_of(role: str) -> str | None:
+        column = cohort.samples.column(role)
+        return None if column is None else str(column.name)
+
+    levels: dict[str, tuple[str, ...] | None] = {}
+    for outcome in outcomes:
+        own = outcome.levels
+        if own and outcome.level is not None:  # the reference, if there is one, and then each level
+            reference = () if own[0] == f"not {outcome.level}" else own[:1]
+            own = (*(levels.get(outcome.name) or reference), outcome.level)
+        levels[outcome.name] = own
+    return Description(
+        outcomes=levels,
+        covariates=[str(column.name) for column in cohort.samples.columns("covariate")],
+        group=name_of("group") or name_of("person"),
+        n_samples=len(cohort.samples.rows),
+        n_groups=None if cohort.design.groups is None else cohort.design.n_units,
+        n_parts=len(cohort.samples.table.parts),
+        depth_adjusted=depth_adjusted,
+        left_out=cohort.left_out,
+        notes=list(dict.fromkeys(cohort.notes)),
+        settings=settings,
+        scales={outcome.name: outcome.scale for outcome in outcomes},
+        events={o.name: int(o.events.sum()) for o in outcomes if o.events is not None},
+        weight=name_of("weight"),
+        within=name_of("person"),
+        subgroup=name_of("subgroup"),
+    )
 
 
-def placeholder(column: Any) -> Any:
-    """A stand-in outcome with no gaps, for the same samples."""
-    numbers = np.arange(len(column)) + 0.5
-    return pd.Series(numbers, column.index) if isinstance(column, pd.Series) else numbers
+def _in_families(outcomes: list[Outcome], scale: str | None) -> list[Outcome]:
+    """Each outcome on the scale asked for. Among several, a quantity keeps its own."""
+    any_levels = any(outcome.levels for outcome in outcomes)
+    asked = [scale if outcome.levels or not any_levels else None for outcome in outcomes]
+    return [
+        outcome.in_family(registry.family(own or outcome.natural_scale))
+        for outcome, own in zip(outcomes, asked, strict=True)
+    ]
 
 
-def _subgroups(samples: Samples) -> Iterator[tuple[str | None, Array]]:
-    if samples.subgroups is None:
-        yield None, np.arange(len(samples.y))
-        return
-    for level in sorted(set(samples.subgroups)):
-        yield level, np.flatnonzero(samples.subgroups == level)
+def _sets_of_samples(
+    cohort: Cohort, outcomes: list[Outcome]
+) -> Iterator[tuple[str | None, Array, list[Outcome]]]:
+    """For each pattern of gaps and each subgroup: its samples, and their outcomes."""
+    by_gaps: dict[bytes, list[Outcome]] = defaultdict(list)
+    for outcome in outcomes:
+        by_gaps[np.isnan(outcome.values).tobytes()].append(outcome)
+    for sharing in by_gaps.values() or [[]]:
+        known = ~np.isnan(sharing[0].values) if sharing else np.ones(cohort.design.n_samples, bool)
+        for subgroup in (
+            [None] if cohort.subgroups is None else sorted(set(cohort.subgroups[known]))
+        ):
+            places = np.flatnonzero(known & (cohort.subgroups == subgroup))
+            yield subgroup, places, [outcome.among(places) for outcome in sharing]
 
 
-def _check_size(units: Units, subgroup: str | None, options: Options) -> None:
+def _check_size(design: Design, subgroup: str | None, options: Options) -> None:
     where = "There are" if subgroup is None else f"The subgroup {subgroup!r} has"
     advice = "" if subgroup is None else " Merge it with another, or leave it out."
     # Each fold needs a group of its own, and two samples.
     for count, fewest, kind in [
-        (units.n_samples, max(FEWEST_MOVING, 2 * options.n_folds), "samples"),
-        (units.count, max(FEWEST_GROUPS, options.n_folds), "groups"),
+        (design.n_samples, max(FEWEST_MOVING, 2 * options.n_folds), "samples"),
+        (design.n_units, max(FEWEST_GROUPS, options.n_folds), "groups"),
     ]:
         if count < fewest:
             raise InputError(
@@ -191,18 +196,15 @@ def _check_size(units: Units, subgroup: str | None, options: Options) -> None:
             )
 
 
-def _folds(table: Table, rows: Array, units: Units, options: Options) -> Array:
-    given = options.folds
-    if not hasattr(given, "__len__"):
-        return assign_folds(units, given, options.repeats, options.seed)
-    if isinstance(given, pd.Series):
-        given = given.reindex(table.ids)
-    if np.shape(given) != (len(table.ids),) or pd.isna(labels := np.asarray(given)[rows]).any():
-        raise InputError("`folds` must be a number, or give every sample's fold.")
+def _folds(cohort: Cohort, places: Array, design: Design, options: Options) -> Array:
+    given = cohort.samples.column("fold")
+    if given is None:
+        return design.folds(options.folds, options.repeats, options.seed)
+    labels = given.iloc[places]
+    if labels.isna().any():
+        raise InputError(f"`folds` has no fold for {listing(labels.index[labels.isna()])}.")
     folds = pd.factorize(labels, sort=True)[0]
-    if (
-        not folds.any()
-        or (units.spread(units.total(folds) / units.total(np.ones(len(rows)))) != folds).any()
-    ):
+    units_fold = design.total(folds) / design.total(np.ones(len(folds)))
+    if not folds.any() or (design.spread(units_fold) != folds).any():
         raise InputError("`folds` has only one fold, or splits a group between folds.")
     return folds[None]

@@ -15,9 +15,9 @@ from perturbkit.api.rows import Row, contributions_of, difference, p_all_equal
 from perturbkit.errors import InputError, unknown
 from perturbkit.estimation.estimates import Estimate
 from perturbkit.inference import intervals
-from perturbkit.inference.influence import Units
 from perturbkit.perturbations import Perturbation
 from perturbkit.simplex import Array
+from perturbkit.study import Design
 
 _FIRST = [
     "estimate",
@@ -57,8 +57,9 @@ class Result(ResultDisplay):
     rows: list[Row]
     description: Description
     samples: pd.Index
-    units: Units
+    design: Design
     extra: dict[str, Array] = attrs.field(factory=dict)
+    plan: Plan | None = None
 
     @classmethod
     def assemble(
@@ -69,28 +70,22 @@ class Result(ResultDisplay):
         effects: Sequence[Perturbation | None] | None = None,
     ) -> "Result":
         """From estimates by problem, then by job, then by outcome, and each job's labels."""
-        by_outcome: dict[str, list[Row]] = {name: [] for name in plan.description.outcomes}
-        for problem, names, subgroup, by_job in zip(
-            plan.problems, plan.outcome_names, plan.subgroups, answers, strict=True
-        ):
+        by_outcome: dict[tuple[str, str | None], list[Row]] = {
+            (outcome.name, outcome.level): [] for outcome in plan.outcomes
+        }
+        for problem, subgroup, by_job in zip(plan.problems, plan.subgroups, answers, strict=True):
             places = plan.places(problem)
-            within = {} if subgroup is None else {"subgroup": subgroup}
+            of_subgroup = {} if subgroup is None else {"subgroup": subgroup}
             for own, estimates, effect in zip(
                 labels, by_job, effects or [None] * len(labels), strict=True
             ):
-                for name, y, estimate in zip(names, problem.outcomes, estimates, strict=True):
-                    by_outcome[name].append(
-                        Row(
-                            own | {"outcome": name} | within,
-                            estimate,
-                            places,
-                            effect,
-                            y,
-                            problem.folds,
-                        )
+                for outcome, estimate in zip(problem.outcomes, estimates, strict=True):
+                    named = own | outcome.labels | of_subgroup
+                    by_outcome[outcome.name, outcome.level].append(
+                        Row(named, estimate, places, effect, outcome.values, problem.folds)
                     )
         rows = list(itertools.chain(*by_outcome.values()))
-        return cls(rows, plan.description, plan.table.ids[plan.rows], plan.units)
+        return cls(rows, plan.description, plan.table.ids[plan.rows], plan.design, plan=plan)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -186,7 +181,7 @@ class Result(ResultDisplay):
         adjusted, tail = np.full(len(self), np.nan), np.nan
         if len(tested):
             totals, p = (
-                self.units.total(self._contributions(tested)),
+                self.design.total(self._contributions(tested)),
                 frame["p_value"].to_numpy()[tested],
             )
             adjusted[tested], tail = intervals.multiplier_bootstrap(
@@ -210,14 +205,14 @@ class Result(ResultDisplay):
         Given one other result of a single row, on the same samples: this one minus that one.
         """
         if isinstance(first, Result):
-            if not first.samples.equals(self.samples) or not first.units.same_as(self.units):
+            if not first.samples.equals(self.samples) or not first.design.same_as(self.design):
                 raise InputError(
                     "Two results can be contrasted only on the same samples and groups."
                 )
             return attrs.evolve(
                 self, rows=[self.rows[self.find()], first.rows[first.find()]]
             ).contrast(0, 1)
-        row = difference(self.rows[self.find(first)], self.rows[self.find(second)], self.units)
+        row = difference(self.rows[self.find(first)], self.rows[self.find(second)], self.design)
         if row.estimate.status != "ok":
             raise InputError(row.estimate.note)
         return attrs.evolve(self, rows=[row], extra={})
@@ -233,9 +228,9 @@ class Result(ResultDisplay):
             families.setdefault(shared, []).append(row)
         rows, overall = [], []
         for family in families.values():
-            pairs = [difference(b, a, self.units) for a, b in itertools.combinations(family, 2)]
+            pairs = [difference(b, a, self.design) for a, b in itertools.combinations(family, 2)]
             rows += pairs
-            overall += [p_all_equal(family, self.units)] * len(pairs)
+            overall += [p_all_equal(family, self.design)] * len(pairs)
         if not rows or "subgroup" not in rows[0].labels:
             raise InputError(
                 "This needs a result that was made with `subgroups` of two or more levels."
@@ -255,4 +250,4 @@ class Result(ResultDisplay):
         return summary(self)
 
     def _contributions(self, which: Sequence[int] | Array) -> Array:
-        return contributions_of([self.rows[k] for k in which], self.units)
+        return contributions_of([self.rows[k] for k in which], self.design)

@@ -1,21 +1,14 @@
 """What the usual analyses share: shares, linear adjustment, and a slope's standard error."""
 
 import numpy as np
-from scipy import sparse
 
 from perturbkit.errors import InputError
 from perturbkit.estimation.coordinates import FEWEST_EACH_SIDE, FEWEST_GROUPS
 from perturbkit.estimation.estimates import Estimate
 from perturbkit.execution import memory
-from perturbkit.inference.influence import Score, Units
+from perturbkit.inference.influence import Score
 from perturbkit.simplex import Array
-
-
-def shares_of(values: sparse.csr_array) -> sparse.csr_array:
-    """Each row over its total, still sparse."""
-    closed = values.astype(float)
-    closed.data /= np.repeat(values.sum(axis=1), np.diff(values.indptr))
-    return closed
+from perturbkit.study import Design
 
 
 def adjustment_basis(covariates: Array) -> Array:
@@ -31,37 +24,37 @@ def adjusted(rows: Array, basis: Array) -> Array:
     return rows - (rows @ basis) @ basis.T
 
 
-def restored(residuals: Array, basis: Array, units: Units) -> Array:
+def restored(residuals: Array, basis: Array, design: Design) -> Array:
     """Residuals (k, n) with what the fit absorbed put back, unit by unit (HC2 and CR2)."""
-    if units.groups is None:
+    if design.groups is None:
         return residuals / np.sqrt(1 - np.minimum(np.einsum("ij,ij->i", basis, basis), 0.9))
-    residuals, order = residuals.copy(), np.argsort(units.codes, kind="stable")
-    for own in np.split(order, np.cumsum(np.bincount(units.codes))[:-1]):
+    residuals, order = residuals.copy(), np.argsort(design.groups, kind="stable")
+    for own in np.split(order, np.cumsum(np.bincount(design.groups))[:-1]):
         vectors, sizes, _ = np.linalg.svd(basis[own], full_matrices=False)
         gain = 1 / np.sqrt(1 - np.minimum(sizes**2, 0.9)) - 1
         residuals[:, own] += (residuals[:, own] @ vectors * gain) @ vectors.T
     return residuals
 
 
-def inferred(score: Score, units: Units, most_df: float = np.inf, note: str = "") -> Estimate:
+def inferred(score: Score, design: Design, most_df: float = np.inf, note: str = "") -> Estimate:
     """A slope with its robust standard error."""
-    contributions, df = score.contributions(units)
-    shares = score.shares(units)
+    contributions, df = score.contributions(design)
+    shares = score.leverage(design)
     numbers = {
-        "n": units.n_samples,
+        "n": design.n_samples,
         "estimate": score.value,
-        "std_error": np.sqrt(units.variance(contributions)),
+        "std_error": np.sqrt(design.variance(contributions)),
         "df": min(df, most_df),
         "n_effective": 1 / (shares @ shares),
     }
     return Estimate(numbers, "ok", note, contributions.astype(np.float32))
 
 
-def shortage(rows: Array, units: Units, verb: str) -> str:
+def shortage(rows: Array, design: Design, verb: str) -> str:
     """Why these samples, which have or lack a part, are too few to test it, if they are."""
     if len(rows) < FEWEST_EACH_SIDE:
         return f"Only {len(rows)} sample(s) {verb} this part; {FEWEST_EACH_SIDE} are needed."
-    if (groups := units.among(rows).count) < FEWEST_GROUPS:
+    if (groups := design.among(rows).n_units) < FEWEST_GROUPS:
         return f"Only {groups} group(s) {verb} this part; {FEWEST_GROUPS} are needed."
     return ""
 

@@ -11,6 +11,7 @@ from perturbkit.estimation.problem import Problem
 from perturbkit.estimation.scores import partially_linear
 from perturbkit.execution.workers import cores
 from perturbkit.simplex import Array, gini
+from perturbkit.study.depth import shares_of
 
 _DETERMINED = (
     "The composition determines G, so this slope rests on the learner's errors and estimates "
@@ -20,7 +21,7 @@ _DETERMINED = (
 
 def naive_diversity(problem: Problem, given_composition: bool) -> list[list[Estimate]]:
     """The plain slope or, given anything else, the cross-fitted partially linear one."""
-    n, shares = problem.n_samples, common.shares_of(problem.values)
+    n, shares = problem.n_samples, shares_of(problem.values)
     ell = -np.concatenate([gini(shares[some].toarray()) for some in chunks(shares)]).round(12)
     given = np.empty((n, 0))
     if given_composition:
@@ -29,23 +30,23 @@ def naive_diversity(problem: Problem, given_composition: bool) -> list[list[Esti
     try:
         residuals = _residuals(problem, ell, learner_inputs(given, problem.covariates))
     except Exception as error:
-        return [[refusal(error, None, n)] * len(problem.outcomes)]
+        return [[refusal(error, None, n)] * len(problem.y)]
     if np.ptp(ell) == 0 or residuals[0].std() <= 1e-9:
         note = "Nothing is left of G: it is the same in all samples, or is predicted exactly."
-        return [[common.unanswered(n, "not_identified", note)] * len(problem.outcomes)]
+        return [[common.unanswered(n, "not_identified", note)] * len(problem.y)]
     intercept, note = common.adjustment_basis(np.empty((n, 0))), _DETERMINED * given_composition
     return [
         [
             common.outcome_refusal(y, intercept)
-            or common.inferred(partially_linear(residuals[0], left), problem.units, note=note)
-            for y, left in zip(problem.outcomes, residuals[1:], strict=True)
+            or common.inferred(partially_linear(residuals[0], left), problem.design, note=note)
+            for y, left in zip(problem.y, residuals[1:], strict=True)
         ]
     ]
 
 
 def _residuals(problem: Problem, ell: Array, x: Array) -> Array:
     """What x leaves of L and of each outcome. Predictions are averaged over the splits."""
-    values = np.vstack([ell, problem.outcomes])
+    values = np.vstack([ell, problem.y])
     if not x.shape[1]:
         return values - values.mean(axis=1, keepdims=True)
     targets = [Target(row, problem.learner) for row in values]

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import linalg, sparse
 
-from perturbkit.baselines import common
-from perturbkit.baselines.zero_sum_lasso import Design, cross_validated, peak_bytes
+from perturbkit.baselines import common, zero_sum_lasso
+from perturbkit.baselines.zero_sum_lasso import cross_validated, peak_bytes
 from perturbkit.estimation.estimates import Estimate, refusal
 from perturbkit.estimation.problem import Problem
-from perturbkit.inference.influence import Score, Units
+from perturbkit.inference.influence import Score
 from perturbkit.simplex import Array
+from perturbkit.study import Design
+from perturbkit.study.depth import shares_of
 
 _FEWEST_LEFT = 5  # degrees of freedom for the residuals
 _INSTEAD = "Try log_contrast_l1, or a coarser rank."
@@ -18,7 +20,7 @@ _INSTEAD = "Try log_contrast_l1, or a coarser rank."
 
 def log_shares(problem: Problem, pseudocount: float) -> tuple[Array, sparse.csr_array]:
     """The parts that occur, and their logs up to a constant, which keeps the zeros at zero."""
-    shares = common.shares_of(problem.values)
+    shares = shares_of(problem.values)
     occurs = np.bincount(shares.indices, minlength=problem.n_parts) > 0
     used = problem.part_order[occurs[problem.part_order]]
     logs = shares[:, used].sorted_indices()
@@ -29,17 +31,17 @@ def log_shares(problem: Problem, pseudocount: float) -> tuple[Array, sparse.csr_
 
 def plain(problem: Problem, parts: Sequence[int], pseudocount: float) -> list[list[Estimate]]:
     """Least squares, with a status row for each coefficient that the data leave open."""
-    n, units = problem.n_samples, problem.units
+    n, design = problem.n_samples, problem.design
     used, logs = log_shares(problem, pseudocount)
     basis = common.adjustment_basis(problem.covariates)
 
     def for_all(status: str, note: str) -> list[Estimate]:
-        return [common.unanswered(n, status, note)] * len(problem.outcomes)
+        return [common.unanswered(n, status, note)] * len(problem.y)
 
     if (needed := len(used) - 1 + basis.shape[1] + _FEWEST_LEFT) > n:
         note = f"{len(used):,} parts need at least {needed:,} samples; there are {n:,}. {_INSTEAD}"
         return [for_all("not_identified", note)] * len(parts)
-    common.require_memory(len(used) * (40 * (n + len(used)) + 4 * problem.outcomes.size))
+    common.require_memory(len(used) * (40 * (n + len(used)) + 4 * problem.y.size))
     # On centred log-ratios, the solution of least norm is the one that sums to zero.
     rows = logs.T.toarray()
     rows -= rows.mean(axis=0)
@@ -54,23 +56,23 @@ def plain(problem: Problem, parts: Sequence[int], pseudocount: float) -> list[li
     span = whitening.T @ rows
     del rows
     basis_with_parts = np.c_[basis, span.T]
-    errors = common.adjusted(problem.outcomes, basis_with_parts)
-    errors = common.restored(errors, basis_with_parts, units)
-    refusals = [common.outcome_refusal(y, basis) for y in problem.outcomes]
-    centred, df = common.adjusted(problem.outcomes, basis), n - basis_with_parts.shape[1]
+    errors = common.adjusted(problem.y, basis_with_parts)
+    errors = common.restored(errors, basis_with_parts, design)
+    refusals = [common.outcome_refusal(y, basis) for y in problem.y]
+    centred, df = common.adjusted(problem.y, basis), n - basis_with_parts.shape[1]
 
     place = dict(zip(used, range(len(used)), strict=True))
     wanted = [part for part in parts if part in place and identified[place[part]]]
     columns, found = logs.tocsc(), {}
     for part, weights in zip(wanted, whitening[[place[k] for k in wanted]] @ span, strict=True):
         carriers = columns.indices[slice(*columns.indptr[place[part] : place[part] + 2])]
-        shortage = common.shortage(carriers, units, "have")
+        shortage = common.shortage(carriers, design, "have")
         found[part] = [
-            refused or _coefficient(Score(float(weights @ y), weights, error), units, df, shortage)
+            refused or _coefficient(Score(float(weights @ y), weights, error), design, df, shortage)
             for y, error, refused in zip(centred, errors, refusals, strict=True)
         ]
     note = f"Other parts or the covariates vary in step with this one. {_INSTEAD}"
-    tied, absent = for_all("not_identified", note), [_absent(n)] * len(problem.outcomes)
+    tied, absent = for_all("not_identified", note), [_absent(n)] * len(problem.y)
     return [found.get(part, tied if part in place else absent) for part in parts]
 
 
@@ -79,8 +81,8 @@ def penalised(problem: Problem, parts: Sequence[int], pseudocount: float) -> lis
     n, (used, logs) = problem.n_samples, log_shares(problem, pseudocount)
     splits = [folds == fold for folds in problem.folds for fold in np.unique(folds)]
     common.require_memory((len(splits) + 1) * peak_bytes(logs))
-    design, by_outcome = Design(logs, problem.covariates), []
-    for y in problem.outcomes:
+    design, by_outcome = zero_sum_lasso.Design(logs, problem.covariates), []
+    for y in problem.y:
         if refused := common.outcome_refusal(y, design.basis):
             by_outcome.append([refused] * len(parts))
             continue
@@ -98,10 +100,10 @@ def penalised(problem: Problem, parts: Sequence[int], pseudocount: float) -> lis
     return [list(estimates) for estimates in zip(*by_outcome, strict=True)]
 
 
-def _coefficient(score: Score, units: Units, df: int, shortage: str) -> Estimate:
+def _coefficient(score: Score, design: Design, df: int, shortage: str) -> Estimate:
     if not shortage:
-        return common.inferred(score, units, df)
-    numbers = {"n": units.n_samples, "estimate": score.value}
+        return common.inferred(score, design, df)
+    numbers = {"n": design.n_samples, "estimate": score.value}
     return Estimate(numbers, note=f"No standard error. {shortage}")
 
 

@@ -11,27 +11,28 @@ from perturbkit.estimation.coordinates import FEWEST_EACH_SIDE
 from perturbkit.estimation.estimates import Estimate
 from perturbkit.estimation.problem import Problem
 from perturbkit.estimation.scores import partially_linear
+from perturbkit.study.depth import shares_of
 
 
 def marginal(problem: Problem, parts: Sequence[int], presence: bool) -> list[list[Estimate]]:
     """Least squares of each outcome on one part and the covariates."""
-    n, units, columns = problem.n_samples, problem.units, common.shares_of(problem.values).tocsc()
+    n, design, columns = problem.n_samples, problem.design, shares_of(problem.values).tocsc()
     testable = np.diff(columns.indptr)[parts] >= FEWEST_EACH_SIDE
-    common.require_memory(4 * problem.outcomes.size * int(testable.sum()))
+    common.require_memory(4 * problem.y.size * int(testable.sum()))
     basis = common.adjustment_basis(problem.covariates)
-    left, df = common.adjusted(problem.outcomes, basis), n - basis.shape[1] - 1
-    refusals = [common.outcome_refusal(y, basis) for y in problem.outcomes]
+    left, df = common.adjusted(problem.y, basis), n - basis.shape[1] - 1
+    refusals = [common.outcome_refusal(y, basis) for y in problem.y]
     # The covariates' share of the leverage; the part's own is undone by its score.
     inflation = np.sqrt((n - 1) / max(df, 1))
 
     def estimates(part: int) -> list[Estimate]:
         own = slice(*columns.indptr[part : part + 2])
         carriers = columns.indices[own]
-        if shortage := common.shortage(carriers, units, "have"):
+        if shortage := common.shortage(carriers, design, "have"):
             raise NotEstimableError("too_rare", f"{shortage} Try a coarser rank.")
         ell = np.zeros(n)
         ell[carriers] = 1 if presence else columns.data[own]
-        if presence and (shortage := common.shortage(np.flatnonzero(ell == 0), units, "lack")):
+        if presence and (shortage := common.shortage(np.flatnonzero(ell == 0), design, "lack")):
             raise NotEstimableError("no_overlap", f"{shortage} Try marginal_abundance.")
         residual = common.adjusted(ell, basis)
         if df < 1 or residual @ residual <= 1e-16 * (ell @ ell):
@@ -39,7 +40,7 @@ def marginal(problem: Problem, parts: Sequence[int], presence: bool) -> list[lis
             raise NotEstimableError("not_identified", note)
         scores = (partially_linear(residual, y) for y in left)
         return [
-            refusal or common.inferred(attrs.evolve(s, errors=s.errors * inflation), units, df)
+            refusal or common.inferred(attrs.evolve(s, errors=s.errors * inflation), design, df)
             for s, refusal in zip(scores, refusals, strict=True)
         ]
 

@@ -14,6 +14,7 @@ from perturbkit.estimation.problem import Problem
 from perturbkit.estimation.seeding import seeded
 from perturbkit.execution.workers import START_UP, cores, map_fits
 from perturbkit.simplex import Array
+from perturbkit.study.depth import shares_of
 
 _CELLS_PER_BATCH = 4_000_000
 
@@ -23,16 +24,16 @@ def permutation_importance(
 ) -> list[list[Estimate]]:
     """The rise in mean squared error. It describes one fitted model, so it has no p-value."""
     n = problem.n_samples
-    if is_classifier(problem.learner) and not np.isin(problem.outcomes, (0, 1)).all():
+    if is_classifier(problem.learner) and not np.isin(problem.y, (0, 1)).all():
         raise InputError("A classifier needs an outcome with two levels. Give a regressor.")
     width = problem.n_parts + problem.covariates.shape[1]
     common.require_memory((8 + 16 * cores()) * n * width)
-    shares = common.shares_of(problem.values)[:, problem.part_order].astype(np.float32)
+    shares = shares_of(problem.values)[:, problem.part_order].astype(np.float32)
     x = np.hstack([shares.toarray(), problem.covariates])
     columns = np.argsort(problem.part_order)[parts]
     splits = [folds == fold for folds in problem.folds for fold in np.unique(folds)]
     intercept, by_outcome = common.adjustment_basis(np.empty((n, 0))), []
-    for y in problem.outcomes:
+    for y in problem.y:
         if refused := common.outcome_refusal(y, intercept):
             by_outcome.append([refused] * len(parts))
             continue

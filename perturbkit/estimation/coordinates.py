@@ -5,9 +5,9 @@ import numpy as np
 from scipy import sparse
 
 from perturbkit.errors import LawError, NotEstimableError
-from perturbkit.inference.influence import Units
 from perturbkit.perturbations import BinaryPerturbation, DirectionalPerturbation, Perturbation
 from perturbkit.simplex import Array
+from perturbkit.study import Design
 
 FEWEST_MOVING, FEWEST_EACH_SIDE, FEWEST_GROUPS = 15, 10, 5
 _CELLS_PER_CHUNK = 1_000_000
@@ -45,7 +45,7 @@ class Coordinates:
     def arrays(self) -> tuple[Array, Array, Array, Array]:
         return self.ell, self.moving, self.defined, self.at_start
 
-    def fitted_rows(self, units: Units, nonparametric: bool) -> Array:
+    def fitted_rows(self, design: Design, nonparametric: bool) -> Array:
         """The samples to fit on. Raises `NotEstimableError` where they cannot carry an estimate."""
         rows = np.flatnonzero(self.defined if self.binary else self.moving)
         if not np.isfinite(self.ell[rows]).all():
@@ -53,19 +53,19 @@ class Coordinates:
                 "ℓ is not finite for some samples that move. Their speed should be zero."
             )
         if self.binary:
-            self._check_both_sides(units)
+            self._check_both_sides(design)
         else:
             self._check_interior(rows)
-            self._check_variation(rows, units, nonparametric)
+            self._check_variation(rows, design, nonparametric)
         return rows
 
-    def _check_both_sides(self, units: Units) -> None:
+    def _check_both_sides(self, design: Design) -> None:
         moving, staying = np.flatnonzero(self.moving), np.flatnonzero(self.defined & ~self.moving)
-        _need(moving, units, FEWEST_EACH_SIDE, "too_rare", "would be changed", _COARSER)
+        _need(moving, design, FEWEST_EACH_SIDE, "too_rare", "would be changed", _COARSER)
         advice = "Nothing shows the outcome after the change: try an effect that moves by degrees."
         _need(
             staying,
-            units,
+            design,
             FEWEST_EACH_SIDE,
             "no_overlap",
             "are already in the changed state",
@@ -84,9 +84,9 @@ class Coordinates:
                 "Too few others are left. Try a coarser rank, or a set of common parts.",
             )
 
-    def _check_variation(self, rows: Array, units: Units, nonparametric: bool) -> None:
+    def _check_variation(self, rows: Array, design: Design, nonparametric: bool) -> None:
         held = "At a zero, a sample does not move. " if (self.at_start & ~self.moving).any() else ""
-        _need(rows, units, FEWEST_MOVING, "too_rare", "would be changed", held + _COARSER)
+        _need(rows, design, FEWEST_MOVING, "too_rare", "would be changed", held + _COARSER)
         ell = self.ell[rows]
         tied = (
             np.abs(ell - np.partition(ell, len(ell) // 2)[len(ell) // 2])
@@ -95,7 +95,7 @@ class Coordinates:
         # Against samples that lack the part, this is a comparison of two sides. Otherwise it is a
         # slope, and a rarefied table leaves few counts above one to draw it through.
         fewest = FEWEST_EACH_SIDE if self.at_start[rows[tied]].any() else 2
-        _need(rows[~tied], units, fewest, "too_rare", "differ in position", _COARSER)
+        _need(rows[~tied], design, fewest, "too_rare", "differ in position", _COARSER)
         if not nonparametric:
             return
         at_start, most_tied = self.at_start[rows].sum(), np.unique(ell, return_counts=True)[1].max()
@@ -110,12 +110,12 @@ class Coordinates:
             )
 
 
-def _need(rows: Array, units: Units, fewest: int, status: str, which: str, advice: str) -> None:
+def _need(rows: Array, design: Design, fewest: int, status: str, which: str, advice: str) -> None:
     if len(rows) < fewest:
         raise NotEstimableError(
             status, f"Too few samples {which}: {len(rows)}, where {fewest} are needed. {advice}"
         )
-    if units.groups is not None and (groups := units.among(rows).count) < min(
+    if design.groups is not None and (groups := design.among(rows).n_units) < min(
         fewest, FEWEST_GROUPS
     ):
         raise NotEstimableError(

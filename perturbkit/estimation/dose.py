@@ -72,7 +72,7 @@ class DoseResponse:
     def _unfitted(self, dose: float) -> Estimate:
         n = self.problem.n_samples
         if dose == 0:
-            exact = {"estimate": 0.0, "std_error": 0.0, "df": self.problem.units.count - 1}
+            exact = {"estimate": 0.0, "std_error": 0.0, "df": self.problem.design.n_units - 1}
             return Estimate(
                 counts(self.coordinates, n) | exact, contributions=np.zeros(n, np.float32)
             )

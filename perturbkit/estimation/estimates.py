@@ -65,7 +65,7 @@ def for_each_outcome(
 ) -> list[Estimate]:
     """Call fit(outcome, repeat) for all of them, and turn each outcome's fits into an estimate."""
     estimates = []
-    for outcome, y in enumerate(problem.outcomes.take(rows, axis=1)):
+    for outcome, y in enumerate(problem.y.take(rows, axis=1)):
         try:
             if (y == y[0]).all():
                 note = f"The outcome is the same in all {len(y)} samples that would be fitted."
@@ -81,16 +81,16 @@ def summarise(
     problem: Problem, coordinates: Coordinates, rows: Array, y: Array, fits: Sequence[Fit]
 ) -> Estimate:
     """Average over the splits, add their spread to the error, and scale up to all samples."""
-    units, n = problem.units.among(rows), problem.n_samples
-    pieces, dfs = zip(*(fit.score.contributions(units) for fit in fits), strict=True)
+    design, n = problem.design.among(rows), problem.n_samples
+    pieces, dfs = zip(*(fit.score.contributions(design) for fit in fits), strict=True)
     value = fmean(fit.score.value for fit in fits)
-    variance = fmean(map(units.variance, pieces)) + fmean(
+    variance = fmean(map(design.variance, pieces)) + fmean(
         (f.score.value - value) ** 2 for f in fits
     )
     if not (np.isfinite(value) and 0 < variance < np.inf):
         raise FloatingPointError("the estimate or its error is not a finite, positive number")
     among = functools.reduce(np.add, pieces)
-    among *= np.sqrt(variance / units.variance(among))
+    among *= np.sqrt(variance / design.variance(among))
 
     # Samples at speed zero add nothing to a derivative; a jump's effect is among the movers.
     share = 1.0 if coordinates.binary else len(rows) / n
@@ -99,10 +99,10 @@ def summarise(
 
     ell, first = coordinates.ell[rows], fits[0]
     left = fmean([fit.ell_residual @ fit.ell_residual for fit in fits]) / len(rows)
-    shares = first.score.shares(units)
+    shares = first.score.leverage(design)
     numbers: dict[str, Any] = counts(coordinates, n) | {
         "estimate": value * share,
-        "std_error": np.sqrt(problem.units.variance(contributions)),
+        "std_error": np.sqrt(problem.design.variance(contributions)),
         "df": min(dfs),
         "estimate_among_moving": value,
         "std_error_among_moving": np.sqrt(variance),

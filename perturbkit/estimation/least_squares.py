@@ -5,8 +5,8 @@ from typing import Self
 import numpy as np
 from scipy.linalg import lapack
 
-from perturbkit.inference.influence import Units
 from perturbkit.simplex import Array
+from perturbkit.study import Design
 
 # Enough to carry collinear columns through single precision, and too little to shrink a fit.
 _JITTER = {np.dtype(np.float32): 1e-4, np.dtype(np.float64): 1e-8}
@@ -95,14 +95,14 @@ class LeastSquares:
         """The weights on a target's values that give `functional` · its slopes."""
         return self.combine(functional @ self.inverse).astype(float)
 
-    def restored(self, residuals: Array, weights: Array, units: Units) -> Array:
+    def restored(self, residuals: Array, weights: Array, design: Design) -> Array:
         """Residuals scaled up by the share of each unit's weighted error that this fit absorbed."""
         weights = weights / np.abs(weights).max()
-        pulled = units.total(self.features * weights.astype(self.features.dtype))
+        pulled = design.total(self.features * weights.astype(self.features.dtype))
         absorbed = np.einsum("pu,pu->u", self.inverse.astype(pulled.dtype) @ pulled, pulled)
-        absorbed = absorbed + units.total(weights) ** 2 / self.size
-        leverage = absorbed / np.maximum(units.total(weights**2), 1e-30)
-        return residuals / units.spread(np.sqrt(1 - np.minimum(leverage, 0.9)))
+        absorbed = absorbed + design.total(weights) ** 2 / self.size
+        leverage = absorbed / np.maximum(design.total(weights**2), 1e-30)
+        return residuals / design.spread(np.sqrt(1 - np.minimum(leverage, 0.9)))
 
     def _copy(self) -> Self:
         other = object.__new__(type(self))

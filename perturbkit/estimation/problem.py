@@ -6,9 +6,9 @@ import attrs
 import numpy as np
 from scipy import sparse
 
-from perturbkit.inference.influence import Units
 from perturbkit.perturbations import Perturbation
 from perturbkit.simplex import Array
+from perturbkit.study import Design, Outcome
 
 
 @attrs.frozen(eq=False)
@@ -31,11 +31,13 @@ class Problem:
     table: sparse.csr_array  # shared between problems, so that a cluster gets it once
     rows: Array
     part_order: Array  # the columns, in an order that does not depend on how they were given
-    outcomes: Array  # (outcomes, n)
-    covariates: Array  # (n, k), with the log depth if it is adjusted for
-    units: Units
+    outcomes: list[Outcome]
+    covariates: Array  # (n, k): features and the log depth, and last the fixed effects
+    n_shifts: int  # how many of those columns are indicators of fixed effects
+    design: Design
     folds: Array  # (repeats, n)
-    estimator: str
+    estimator: Any
+    nuisances: str | None  # "per_part" or "whole_table", or None to choose for each effect
     learner: Any
     seed: int
     keep_details: bool
@@ -52,28 +54,12 @@ class Problem:
     def values(self) -> sparse.csr_array:
         return self.table[self.rows]
 
+    @property
+    def y(self) -> Array:
+        """The outcomes' values (outcomes, n)."""
+        return np.array([outcome.values for outcome in self.outcomes])
 
-def assign_folds(units: Units, folds: int, repeats: int, seed: int) -> Array:
-    """A fold for each sample in each repeat. A group is never split."""
-    generator = np.random.default_rng(seed)
-    return np.array(
-        [units.spread(generator.permutation(units.count) % folds) for _ in range(repeats)]
-    )
-
-
-def log_depth(values: sparse.csr_array, wanted: bool | None) -> Array | None:
-    """The log totals, if asked for or, by default, if the table holds counts whose totals vary."""
-    totals = values.sum(axis=1)
-    if wanted is False or values.data.min() < 0:
-        return None
-    depth = np.log(totals)
-    if wanted is None:
-        # Rounded percentages are whole numbers too, and estimated read counts are not.
-        percentages = totals.max() <= 110 and np.median(totals) >= 80
-        whole = (values.data == np.rint(values.data)).all()
-        estimated = (
-            np.median(totals) > 200 and depth.std() > 0.1 and values.nnz < np.prod(values.shape)
-        )
-        wanted = depth.std() > 0.005 and not percentages and (whole or estimated)
-    # Rounded, so that the order in which a row was summed leaves no trace.
-    return depth.round(10) if wanted and depth.std() > 1e-9 else None
+    @property
+    def features(self) -> Array:
+        """The covariates that learners may bend and combine."""
+        return self.covariates[:, : self.covariates.shape[1] - self.n_shifts]

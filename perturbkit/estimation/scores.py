@@ -7,8 +7,9 @@ from scipy.special import expit, logit
 
 from perturbkit.errors import NotEstimableError
 from perturbkit.estimation.least_squares import LeastSquares
-from perturbkit.inference.influence import Score, Units
+from perturbkit.inference.influence import Score
 from perturbkit.simplex import Array
+from perturbkit.study import Design
 
 
 def partially_linear(ell_residual: Array, y_residual: Array) -> Score:
@@ -23,7 +24,7 @@ def binary_one_step(
     ell: Array,
     predicted_ell: Array,
     basis: Array,
-    units: Units,
+    design: Design,
     penalised: slice = slice(0),
 ) -> tuple[Score, float]:
     """The mean change among the movers, and the share of them that have no counterpart.
@@ -58,7 +59,7 @@ def binary_one_step(
     centred = y - y[stayers].mean()
     errors[~staying] = centred[~staying] - slopes @ movers + value
     residuals = centred[stayers] - fit.combine(slopes)
-    errors[stayers] = fit.restored(residuals, weights[stayers], units.among(stayers))
+    errors[stayers] = fit.restored(residuals, weights[stayers], design.among(stayers))
     return Score(value, weights, errors), unmatched
 
 
@@ -96,19 +97,19 @@ class Curve:
         scale: Array,
         modifiers: Array,
         controls: LeastSquares,
-        units: Units,
+        design: Design,
     ) -> None:
-        self.y, self.residual, self.units = y, ell - centre, units
+        self.y, self.residual, self.design = y, ell - centre, design
         typical = np.abs(self.residual).mean()
         self.scale = 1.25 * np.clip(scale, typical / 3, 3 * typical)
-        modifiers = np.vstack([centre, modifiers])[: int(np.clip(units.count // 40, 1, 24))]
+        modifiers = np.vstack([centre, modifiers])[: int(np.clip(design.n_units // 40, 1, 24))]
         modifiers = modifiers - modifiers.mean(axis=1, keepdims=True)
         # Bounded, so that one odd sample does not get a slope of its own.
         self.modifiers = 3 * np.tanh(modifiers / (3 * modifiers.std(axis=1, keepdims=True) + 1e-30))
-        self.n_shapes = int(np.clip(units.count // 60, 1, 7))
+        self.n_shapes = int(np.clip(design.n_units // 60, 1, 7))
         self.ell, self.knots = (
             ell,
-            np.linspace(-1.3, 1.3, int(np.clip(units.count // 100, 0, 4)))[:, None],
+            np.linspace(-1.3, 1.3, int(np.clip(design.n_units // 100, 0, 4)))[:, None],
         )
         terms = self.terms(0.0)
         self.n_terms = len(terms)
@@ -156,5 +157,5 @@ class Curve:
         weights, slopes = self.fit.weights(functional), self.fit.slopes(self.y[None])[0]
         each = fitted + slopes[-self.n_terms :] @ responses
         residuals = self.y - self.y.mean() - self.fit.combine(slopes)
-        errors = self.fit.restored(residuals, weights, self.units)
+        errors = self.fit.restored(residuals, weights, self.design)
         return Score(float(each.mean()), weights, errors, (each - each.mean()) / len(each))

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from perturbkit.inference.influence import Units
 from perturbkit.simplex import Array, closure
+from perturbkit.study import Design
 
 NOISES = ("normal", "skewed", "two-level")
 
@@ -38,7 +38,7 @@ def background(inputs: Array, generator: np.random.Generator) -> Array:
 
 
 def null_outcome(
-    inputs: Array, covariates: Array, units: Units, noise: str, generator: np.random.Generator
+    inputs: Array, covariates: Array, design: Design, noise: str, generator: np.random.Generator
 ) -> Array:
     """Half signal and half noise, with a standard deviation of 1. A group shares half its noise."""
     signal = background(inputs, generator) + 0.5 * background(covariates, generator)
@@ -50,7 +50,7 @@ def null_outcome(
             else generator.normal(size=count)
         )
 
-    y = standardised(signal) + (draw(units.n_samples) + units.spread(draw(units.count))) / np.sqrt(
-        2
-    )
+    y = standardised(signal) + (
+        draw(design.n_samples) + design.spread(draw(design.n_units))
+    ) / np.sqrt(2)
     return standardised((y > np.quantile(y, 0.75)).astype(float) if noise == "two-level" else y)

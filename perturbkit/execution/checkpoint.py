@@ -20,9 +20,9 @@ from scipy import sparse
 from perturbkit.errors import InputError
 from perturbkit.estimation.estimates import Estimate
 from perturbkit.execution.engine import Answers
-from perturbkit.inference.influence import Units
 from perturbkit.io import atomic
 from perturbkit.perturbations import Perturbation
+from perturbkit.study import Design
 
 FORMAT_VERSION = 1
 _ARRAYS = ("contributions", "details")
@@ -119,7 +119,7 @@ def _content(value: Any) -> bytes | list[Any]:
         )
     if sparse.issparse(value):
         return [value.data, value.indices, value.indptr]
-    if isinstance(value, Units):
+    if isinstance(value, Design):
         return [value.groups]
     if isinstance(value, type):
         return value.__qualname__.encode()

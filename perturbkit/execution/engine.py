@@ -115,7 +115,7 @@ def _screen(
 
     Many such parts are worth processes, which get a few large tasks: each carries the shared fits.
     """
-    n, fits_needed = fits.problem.n_samples, sum(map(len, batches)) * len(fits.problem.outcomes)
+    n, fits_needed = fits.problem.n_samples, sum(map(len, batches)) * len(fits.problem.y)
     in_processes = workers.cores() > 1 and n < _MANY_SAMPLES and fits_needed > _MANY_FITS
     count = min(len(batches), 3 * workers.cores()) if in_processes else len(batches)
     shares = [batches[first::count] for first in range(count)]

@@ -41,7 +41,7 @@ def needed(
 ) -> int:
     """A rough peak in bytes, beyond the table itself. With no cores, only that of the results."""
     first, n = problems[0], max(problem.n_samples for problem in problems)
-    kept = sum(4 * len(jobs) * p.outcomes.size * (1 + 4 * p.keep_details) for p in problems)
+    kept = sum(4 * len(jobs) * p.y.size * (1 + 4 * p.keep_details) for p in problems)
     fast = [takes_fast_path(first, job) and not dense for job in jobs]
     shared = 170 * first.table.nnz + (50 * min(first.n_parts, POOL) + 12_000 * cores) * n
     whole = 60 * n * first.n_parts * cores

@@ -9,10 +9,11 @@ import pandas as pd
 
 from perturbkit.errors import InputError, listing
 from perturbkit.simplex import Array
-from perturbkit.study import prepare
-from perturbkit.study.cells import folded, gaps
+from perturbkit.study import align
+from perturbkit.study.cells import folded, gaps, texts_of
+from perturbkit.study.coding import levels_of, read_outcome
 from perturbkit.study.foreign import as_pandas
-from perturbkit.study.variables import as_levels, as_numbers, encode_outcome
+from perturbkit.study.variables import as_levels, as_numbers
 
 #: Whole numbers with at most this many values are taken for class codes.
 MOST_CODES = 10
@@ -70,22 +71,18 @@ def label(
     outcome = outcome.squeeze(axis=1) if isinstance(outcome, pd.DataFrame) else outcome
     if np.ndim(outcome) != 1:
         raise InputError("The outcome must be one column of values, such as metadata['diagnosis'].")
-    column = pd.Series(outcome)
-    column = column.rename("outcome") if column.name is None else column
-    # `prepare` knows two classes at most, so it matches row numbers in the outcome's place.
-    numbers = pd.Series(np.arange(len(column)), column.index, name=column.name)
-    given = numbers if isinstance(outcome, pd.Series) else numbers.to_numpy()
-    samples = prepare(table, given, groups=groups)
-    column, notes = column.iloc[samples.y.astype(int)].set_axis(samples.ids), list(samples.notes)
+    samples = align(table, outcome, groups=groups)
+    (column,), notes = samples.columns("outcome"), list(samples.notes)
+    group = samples.column("group")
     y, classes, other = _encode(column, compare, numeric, notes)
     labelled = Labelled(
         table=samples.values.toarray(),
         ids=samples.ids,
-        parts=samples.parts,
+        parts=samples.table.parts,
         y=y if classes is None else np.nan_to_num(y).astype(int),
         classes=classes,
         outcome_name=str(column.name),
-        groups=samples.groups,
+        groups=None if group is None else pd.factorize(as_levels(group, notes))[0],
         left_out=samples.left_out,
         notes=list(dict.fromkeys(notes)),
     )
@@ -112,15 +109,15 @@ def _encode(
         if numeric or not coded:
             return values, None, nobody
     if compare is not None:
-        y, pair, other = encode_outcome(column, None, compare, notes)
-        return y, list(pair or ()), other
+        (pair,) = read_outcome(column, None, compare, notes)
+        return pair.values, list(pair.levels or ()), np.isnan(pair.values) & ~gaps(texts_of(column))
     texts = as_levels(column, notes)
     missing = gaps(texts)
     if values is None:  # among words, "None" is an answer
         missing &= np.array([folded(text) != "none" for text in texts])
     levels = sorted(set(texts[~missing]), key=lambda t: (t.isdigit() and len(t), folded(t)))
     if values is None and len(levels) == 2:  # the natural baseline comes first
-        levels = list(encode_outcome(column, None, None, notes)[1] or levels)
+        levels = levels_of(column, texts)
     if len(levels) > max(len(texts) / 2, MOST_CODES):
         raise InputError(
             f"The outcome {str(column.name)!r} has {len(levels)} different values in "

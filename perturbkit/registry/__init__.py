@@ -15,6 +15,8 @@ __all__ = [
     "PluginWarning",
     "augmenter",
     "current",
+    "estimator",
+    "family",
     "hookimpl",
     "learner",
     "name_of",
@@ -96,6 +98,16 @@ def learner(name: str, /, **parameters: Any) -> Any:
 def augmenter(name: str, /, **parameters: Any) -> Any:
     """Make the augmenter with this name."""
     return _make(current().find("augmenter", name), parameters)
+
+
+def estimator(name: str, /, **parameters: Any) -> Any:
+    """Make the estimator with this name."""
+    return _make(current().find("estimator", name), parameters)
+
+
+def family(scale: str) -> Any:
+    """The subclass of `Outcome` for this scale."""
+    return current().find("family", scale.replace("-", "_")).factory
 
 
 def name_of(effect: Perturbation) -> str:

@@ -17,6 +17,8 @@ HOOKS = {
     "learner": "perturbkit_learners",
     "augmenter": "perturbkit_augmenters",
     "reader": "perturbkit_readers",
+    "estimator": "perturbkit_estimators",
+    "family": "perturbkit_families",
 }
 SESSION = "this session"
 

@@ -48,3 +48,19 @@ def perturbkit_readers() -> Mapping[str, type]:
     of plain tables if none does. Import a format's library inside `read`.
     """
     raise NotImplementedError
+
+
+@hookspec
+def perturbkit_estimators() -> Mapping[str, type]:
+    """Return subclasses of `Estimator`, by the name that `--estimator` takes.
+
+    Each is made with no arguments. It gets the same `Nuisances` as the built-in ones, for any
+    perturbation, design and family.
+    """
+    raise NotImplementedError
+
+
+@hookspec
+def perturbkit_families() -> Mapping[str, type]:
+    """Return subclasses of `Outcome`, by their `scale`, which is the name that `--scale` takes."""
+    raise NotImplementedError

@@ -1,7 +1,21 @@
-"""From in-memory tables and variables to validated arrays, matched by sample ID."""
+"""A table and its variables: matched by sample ID, then encoded as outcomes and a design."""
 
+from perturbkit.study.cohort import Cohort, encode
+from perturbkit.study.design import Design
 from perturbkit.study.orientation import oriented
-from perturbkit.study.samples import Samples, prepare
+from perturbkit.study.outcomes import Outcome, Survival
+from perturbkit.study.samples import Samples, align
 from perturbkit.study.table import Table, as_table
 
-__all__ = ["Samples", "Table", "as_table", "oriented", "prepare"]
+__all__ = [
+    "Cohort",
+    "Design",
+    "Outcome",
+    "Samples",
+    "Survival",
+    "Table",
+    "align",
+    "as_table",
+    "encode",
+    "oriented",
+]

@@ -1,6 +1,6 @@
-"""A table joined to its outcome, covariates and groups, ready for estimation."""
+"""A table's samples, matched by ID with their variables. Nothing is encoded here."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import attrs
@@ -9,103 +9,102 @@ import pandas as pd
 from scipy import sparse
 
 from perturbkit.errors import InputError
-from perturbkit.study.cells import gaps, text_of, texts_of
+from perturbkit.simplex import Array
+from perturbkit.study.cells import gaps, texts_of
+from perturbkit.study.depth import FEWEST_READS, nearly_empty
 from perturbkit.study.foreign import as_pandas, is_polars
 from perturbkit.study.matching import match_ids, no_ids_in_common
 from perturbkit.study.orientation import oriented
+from perturbkit.study.outcomes import Survival
 from perturbkit.study.table import Table, as_table, refuse_repeated_ids
-from perturbkit.study.variables import as_levels, encode_covariate, encode_outcome
+
+#: The roles that take one column, and those among them that every sample must have.
+_ONE_COLUMN = ("group", "person", "subgroup", "weight", "fold", "time", "event")
+_LABELS = ("group", "person", "subgroup")
 
 
 @attrs.frozen(eq=False)
 class Samples:
-    """The usable samples, in an order that does not depend on the order of labelled input."""
+    """Matched samples, in an order that does not depend on the order of labelled input.
 
-    values: sparse.csr_array
-    ids: pd.Index
-    parts: pd.Index
-    names: list[str]
-    y: np.ndarray
-    outcome_name: str
-    levels: tuple[str, str] | None
-    covariates: np.ndarray
-    covariate_names: list[str]
-    groups: np.ndarray | None
-    group_name: str | None
-    subgroups: np.ndarray | None
+    Attributes:
+        rows: Their rows in the table.
+        variables: For each role that was given, its columns, indexed by sample ID.
+        left_out: The IDs of the other samples, by reason.
+    """
+
+    table: Table
+    rows: Array
+    variables: dict[str, pd.DataFrame]
     left_out: dict[str, list[Any]]
     notes: list[str]
 
+    @property
+    def ids(self) -> pd.Index:
+        return self.table.ids[self.rows]
 
-def prepare(
+    @property
+    def values(self) -> sparse.csr_array:
+        return self.table.values[self.rows]
+
+    def columns(self, role: str) -> list[pd.Series]:
+        return [column for _, column in self.variables.get(role, pd.DataFrame()).items()]
+
+    def column(self, role: str) -> pd.Series | None:
+        return next(iter(self.columns(role)), None)
+
+    def without(self, reason: str, which: Array) -> "Samples":
+        """Leave out the samples that the mask marks, and list them."""
+        if not which.any():
+            return self
+        left_out = self.left_out | {reason: [*self.left_out.get(reason, []), *self.ids[which]]}
+        if which.all():
+            raise _none_left(left_out)
+        variables = {role: frame[~which] for role, frame in self.variables.items()}
+        return attrs.evolve(self, rows=self.rows[~which], variables=variables, left_out=left_out)
+
+
+def align(
     table: Any,
-    outcome: Any,
+    outcome: Any = None,
     *,
     covariates: Any = None,
     groups: Any = None,
+    within: Any = None,
+    weights: Any = None,
     subgroups: Any = None,
-    reference: object = None,
-    compare: Sequence[object] | None = None,
+    folds: Any = None,
+    depth: bool | None = None,
     signed: bool = False,
 ) -> Samples:
-    """Match the variables to the table's samples, encode them, and leave out unusable samples.
+    """Match the variables to the table's samples, and leave out those that cannot be used.
 
-    `reference` is the level coded 0. `compare` picks two levels out of more, the reference first.
+    With `depth=False`, samples with next to no reads are kept.
     """
-    if outcome is None:
-        raise InputError("No outcome was given.")
-    roster = _Roster(as_table(oriented(table, outcome), signed))
-    table, notes = roster.table, roster.notes
-    given = {"outcome": outcome, "covariate": covariates, "group": groups, "subgroup": subgroups}
+    given = {"outcome": outcome}
+    if isinstance(outcome, Survival):
+        given = {"time": outcome.time, "event": outcome.event}
+    roster = _Roster(as_table(oriented(table, next(iter(given.values()))), signed))
+    given |= {"covariate": covariates, "group": groups, "person": within, "weight": weights}
+    given |= {"subgroup": subgroups, "fold": folds}
     frames = {role: roster.align(obj, role) for role, obj in given.items() if obj is not None}
     for role, frame in frames.items():
-        if role != "covariate" and frame.shape[1] != 1:
+        if role in _ONE_COLUMN and frame.shape[1] != 1:
             raise InputError(f"The {role} must be one column, but has {frame.shape[1]}.")
-    roster.leave_out("empty", np.diff(table.values.indptr)[roster.rows] == 0)
-    for role in ("group", "subgroup"):
+    values = roster.table.values
+    roster.leave_out("empty", np.diff(values.indptr)[roster.rows] == 0)
+    if depth is not False:
+        roster.leave_out(f"fewer than {FEWEST_READS} reads", nearly_empty(values)[roster.rows])
+    for role in _LABELS:
         if role in frames:
-            roster.leave_out(f"no {role}", gaps(texts_of(roster.column(frames[role]))))
+            roster.leave_out(f"no {role}", gaps(texts_of(roster.in_use(frames[role]).iloc[:, 0])))
+    variables = {role: roster.in_use(frame) for role, frame in frames.items()}
+    return Samples(roster.table, roster.rows, variables, roster.left_out, roster.notes)
 
-    column = roster.column(frames["outcome"])
-    outcome_name = str(column.name)
-    y, levels, other_level = encode_outcome(column, reference, compare, notes)
-    if np.isnan(y).all():
-        raise InputError(f"The outcome {outcome_name!r} has no values.")
-    roster.leave_out("another level of the outcome", other_level)
-    roster.leave_out("no outcome", np.isnan(y[~other_level]))
-    y = y[~np.isnan(y)]
-    if np.ptp(y) == 0:
-        raise InputError(
-            f"The outcome {outcome_name!r} is constant: all {len(y)} samples have {text_of(y[0])}."
-        )
 
-    adjusted = frames.get("covariate", pd.DataFrame())
-    names = [str(name) for name in adjusted.columns]
-    blocks = [np.empty((len(y), 0))]
-    for position in np.argsort(names, kind="stable"):
-        covariate = roster.column(adjusted, position)
-        if covariate.equals(roster.column(frames["outcome"])):
-            raise InputError(f"The covariate {names[position]!r} is the outcome itself.")
-        blocks.append(encode_covariate(covariate, notes))
-    group = roster.column(frames["group"]) if "group" in frames else None
-    subgroup = roster.column(frames["subgroup"]) if "subgroup" in frames else None
-    return Samples(
-        values=table.values[roster.rows],
-        ids=table.ids[roster.rows],
-        parts=table.parts,
-        names=table.names,
-        y=y,
-        outcome_name=outcome_name,
-        levels=levels,
-        covariates=np.hstack(blocks),
-        covariate_names=names,
-        # Numbered by first appearance, so that renaming the groups changes nothing.
-        groups=None if group is None else pd.factorize(as_levels(group, notes))[0],
-        group_name=None if group is None else str(group.name),
-        subgroups=None if subgroup is None else as_levels(subgroup, notes),
-        left_out=roster.left_out,
-        notes=list(dict.fromkeys(notes)),
-    )
+def _none_left(left_out: dict[str, list[Any]]) -> InputError:
+    counts = "; ".join(f"{why}: {len(ids)}" for why, ids in left_out.items())
+    return InputError(f"No samples are left ({counts}).")
 
 
 class _Roster:
@@ -123,12 +122,11 @@ class _Roster:
             self.left_out.setdefault(reason, []).extend(self.table.ids[self.rows[which]].tolist())
             self.rows = self.rows[~which]
         if not self.rows.size:
-            counts = "; ".join(f"{why}: {len(ids)}" for why, ids in self.left_out.items())
-            raise InputError(f"No samples are left ({counts}).")
+            raise _none_left(self.left_out)
 
-    def column(self, frame: pd.DataFrame, position: int = 0) -> pd.Series:
-        """A column of an aligned frame, for the samples in use."""
-        return frame.iloc[:, position].loc[self.rows].set_axis(self.table.ids[self.rows])
+    def in_use(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """An aligned frame, for the samples in use and indexed by their IDs."""
+        return frame.loc[self.rows].set_axis(self.table.ids[self.rows])
 
     def align(self, obj: Any, role: str) -> pd.DataFrame:
         """A variable as a frame that is indexed by row of the table."""
@@ -144,7 +142,7 @@ class _Roster:
             # An unlabelled table takes the labels of its first variable, for the others to match.
             self.ids = self.ids or theirs
             return frame.reset_index(drop=True)
-        where = "the metadata" if role == "outcome" else f"the {role}s"
+        where = "the metadata" if role in ("outcome", "time") else f"the {role}s"
         match = match_ids(self.ids, theirs, where)
         if not match.count:
             raise self._unmatched(theirs, where, isinstance(frame.index, pd.RangeIndex))
@@ -158,7 +156,7 @@ class _Roster:
                 f"matched one to one, such as {ours!r} with {other!r}."
             )
         self.leave_out(f"not in {where}", ~found[self.rows])
-        if role == "outcome" and len(used) < len(theirs):
+        if role in ("outcome", "time") and len(used) < len(theirs):
             self.left_out["not in the table"] = [
                 frame.index[row] for row in _canonical(theirs) if theirs[row] not in used
             ]
@@ -202,7 +200,8 @@ def _as_frame(obj: Any, role: str, id_name: object) -> tuple[pd.DataFrame, bool]
         if cells.ndim not in (1, 2):
             raise InputError(f"The {role} needs one value per sample; its shape is {cells.shape}.")
         obj = pd.DataFrame(cells).infer_objects()
-        obj.columns = [role] if obj.shape[1] == 1 else [f"{role} {j}" for j in obj.columns]
+        same_name = role == "outcome" or obj.shape[1] == 1
+        obj.columns = [role if same_name else f"{role} {j}" for j in obj.columns]
     if isinstance(obj, pd.Series):
         obj = obj.to_frame(role if obj.name is None else obj.name)
     return obj, labelled

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from perturbkit.io import load_study, read_metadata, read_table
-from perturbkit.study import as_table, prepare
+from perturbkit.study import as_table
 
 RACES = ["Percent Asian", "Percent Black", "Percent Hispanic", "Percent White"]
 
@@ -48,7 +48,7 @@ def test_labelled_tasks_agree_with_pandas(data_dir):
         np.testing.assert_array_equal(study.table, plain)
 
 
-def test_american_gut(data_dir):
+def test_american_gut(prepare, data_dir):
     folder = data_dir / "american-gut"
     study = load_study(folder / "AG_100nt.biom.gz", folder / "AG_100nt.txt")
     samples = prepare(study.table, study.column("BMI"), covariates=study.metadata[["AGE", "SEX"]])
@@ -64,7 +64,7 @@ def test_qiime_artifacts_by_genus(data_dir):
     assert isinstance(table["Bacteroides"].dtype, pd.SparseDtype)
 
 
-def test_schools(data_dir):
+def test_schools(prepare, data_dir):
     study = load_study(data_dir / "schools/school-explorer-2016.csv", parts=RACES)
     samples = prepare(study.table, study.column("Average Math Proficiency"))
     assert study.table.loc["01M015"].tolist() == [5, 32, 60, 1]

@@ -6,13 +6,12 @@ import pytest
 
 from perturbkit.errors import InputError
 from perturbkit.io import load_study, read_metadata, read_table
-from perturbkit.study import prepare
 
 METADATA = "id,y\nq,2\np,1\n"
 
 
 @pytest.mark.parametrize("text", [",a,b\np,1,2\nq,3,4\n", ",p,q\na,1,3\nb,2,4\n"])
-def test_a_square_table_is_oriented_by_the_metadata(save, text):
+def test_a_square_table_is_oriented_by_the_metadata(prepare, save, text):
     study = load_study(save(text), save(METADATA, "m.csv"))
     assert study.table.to_dict("index") == {"p": {"a": 1, "b": 2}, "q": {"a": 3, "b": 4}}
     assert prepare(study.table, study.column("y")).y.tolist() == [1, 2]
@@ -30,7 +29,7 @@ def test_a_table_that_matches_neither_way_shows_all_sides(save):
         load_study(save(",c,d\na,1,2\nb,3,4\n"), save(METADATA, "m.csv"))
 
 
-def test_renamed_ids_orient_a_table_too(save):
+def test_renamed_ids_orient_a_table_too(prepare, save):
     study = load_study(save(",X1.a,X2.a\nu,1,2\nv,3,4\n"), save("id,y\n2-a,2\n1-a,1\n", "m.csv"))
     assert prepare(study.table, study.column("y")).values.toarray().tolist() == [[1, 3], [2, 4]]
 
@@ -112,7 +111,7 @@ def test_a_row_with_no_id_is_refused(save):
         read_metadata(save("id,y\np,1\n,2\n"))
 
 
-def test_trouble_in_unused_columns_has_no_effect(save):
+def test_trouble_in_unused_columns_has_no_effect(prepare, save):
     metadata = save("id\ty\tage\tdose\tgap\tz\tz\np\t1\t4O\t1,234\nq\t2\t41\t7\n", "m.tsv")
     study = load_study(save(",a,b\np,1,2\nq,3,4\n"), metadata)
     assert prepare(study.table, study.column("Y")).left_out == {}
@@ -139,7 +138,7 @@ def counties(save):
 @pytest.mark.parametrize(
     "parts", ["v_*", "v_red:v_green", "v_red, V_Blue,v_green", ["v_red", "v_blue", "v_green"]]
 )
-def test_one_file_with_named_parts(counties, parts):
+def test_one_file_with_named_parts(prepare, counties, parts):
     study = load_study(counties, parts=parts, categorical=["ward"])
     assert list(study.table.columns) == ["v_red", "v_blue", "v_green"]
     assert study.column("fips").iloc[1] == study.table.index[1] == "00001"
@@ -244,7 +243,7 @@ def test_durations_are_hours(save):
     assert table.to_numpy().tolist() == [[7.5, 0], [6.25, 9]]
 
 
-def test_an_assumed_orientation_gives_way_to_the_outcome(save):
+def test_an_assumed_orientation_gives_way_to_the_outcome(prepare, save):
     outcome = pd.Series({"q": 2, "p": 1})
     samples = prepare(read_table(save(",p,q\nsand,1,3\nclay,2,9\n")), outcome)
     assert (list(samples.parts), samples.notes) == (["sand", "clay"], [])

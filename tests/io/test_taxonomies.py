@@ -7,7 +7,7 @@ import pytest
 
 from perturbkit.errors import InputError
 from perturbkit.io import load_study, read_table, taxonomy_sets
-from perturbkit.study import as_table, prepare
+from perturbkit.study import as_table
 
 FAMILY = "k__B; p__P; c__C; o__O; f__"
 LINEAGES = {
@@ -84,7 +84,7 @@ STACKED = {
 
 
 @pytest.mark.parametrize("transposed", [False, True])
-def test_stacked_ranks_are_read_once(save, transposed):
+def test_stacked_ranks_are_read_once(prepare, save, transposed):
     frame = pd.DataFrame(STACKED, index=["s1", "s2", "s3"])
     path = save((frame if transposed else frame.T.rename_axis("clade_name")).to_csv())
     table = read_table(path)

@@ -22,7 +22,7 @@ def estimate_job(problem: Problem, job: Job) -> list[Estimate]:
         coordinates, w = split(job.effect, problem.values)
         regressions = Regressions(problem, coordinates, w)
     except Exception as error:
-        return [refusal(error, coordinates, problem.n_samples)] * len(problem.outcomes)
+        return [refusal(error, coordinates, problem.n_samples)] * len(problem.y)
     return for_each_outcome(problem, coordinates, regressions.rows, regressions.fit)
 
 
@@ -32,10 +32,10 @@ class Regressions:
     def __init__(self, problem: Problem, coordinates: Coordinates, w: Array) -> None:
         self.problem, self.binary = problem, coordinates.binary
         self.nonparametric = problem.estimator == "nonparametric"
-        self.rows = rows = coordinates.fitted_rows(problem.units, self.nonparametric)
+        self.rows = rows = coordinates.fitted_rows(problem.design, self.nonparametric)
         self.x = learner_inputs(w[rows], problem.covariates[rows])
-        self.ell, self.outcomes = coordinates.ell[rows].round(12), problem.outcomes[:, rows]
-        self.units, self.folds = problem.units.among(rows), problem.folds[:, rows]
+        self.ell, self.outcomes = coordinates.ell[rows].round(12), problem.y[:, rows]
+        self.design, self.folds = problem.design.among(rows), problem.folds[:, rows]
         # A jump's nonparametric estimate needs the outcome among those already at its end.
         train = self.ell == 1 if self.binary and self.nonparametric else None
         targets = [Target(self.ell, problem.learner)]
@@ -60,7 +60,7 @@ class Regressions:
             basis = np.vstack([fitted, centre, self._summaries])[
                 : max(1, int(self.ell.sum()) // 20)
             ]
-            score, unmatched = scores.binary_one_step(y, self.ell, centre, basis, self.units)
+            score, unmatched = scores.binary_one_step(y, self.ell, centre, basis, self.design)
             return Fit(score, *residuals, unmatched)
         # Trees have no derivative. A wide difference is the derivative of their moving average,
         # and Simpson's rule gives that average, so the two belong to one smooth function.
@@ -86,7 +86,7 @@ class Regressions:
         modifiers = np.vstack([fitted, self._summaries])
         y, controls = self.outcomes[outcome] - taken_out, LeastSquares(np.vstack([fitted, centre]))
         return scores.Curve(
-            y, self.ell, centre, self._scales[repeat], modifiers, controls, self.units
+            y, self.ell, centre, self._scales[repeat], modifiers, controls, self.design
         )
 
     @functools.cached_property

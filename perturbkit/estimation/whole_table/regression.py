@@ -13,8 +13,9 @@ from perturbkit.estimation import scores
 from perturbkit.estimation.coordinates import check_overlap
 from perturbkit.estimation.estimates import Fit
 from perturbkit.estimation.least_squares import LeastSquares
-from perturbkit.inference.influence import Score, Units
+from perturbkit.inference.influence import Score
 from perturbkit.simplex import Array
+from perturbkit.study import Design
 
 #: The ridge penalty on the controls, relative to their own sums of squares.
 SHRINKAGE = 0.4
@@ -31,10 +32,10 @@ class PartRegression:
         binary: bool,
         base: LeastSquares,
         n_covariates: int,
-        units: Units,
+        design: Design,
         n_samples: int,
     ) -> None:
-        self.ell, self.binary, self.base, self.units = ell, binary, base, units
+        self.ell, self.binary, self.base, self.design = ell, binary, base, design
         self.n_samples = n_samples
         self.n_covariates, self.controls = n_covariates, slice(n_covariates, len(base.mean))
 
@@ -62,12 +63,12 @@ class PartRegression:
             basis = np.concatenate([full.features[kept], predictions])
             penalised = slice(self.n_covariates, len(kept))
             score, unmatched = scores.binary_one_step(
-                y, self.ell, centre, basis, self.units, penalised
+                y, self.ell, centre, basis, self.design, penalised
             )
             return Fit(score, out_of_sample[0], out_of_sample[1], unmatched)
         modifiers = np.vstack([predictions.sum(axis=0), self.base.features[:22]])
         curve = scores.Curve(
-            y, self.ell, self.ell - exact[0], self._scale, modifiers, full, self.units
+            y, self.ell, self.ell - exact[0], self._scale, modifiers, full, self.design
         )
         return Fit(curve.derivative(), *out_of_sample)
 
@@ -90,18 +91,18 @@ class PartRegression:
         safe_errors = safe.errors / np.sqrt(1 - full.used / len(y))
         errors = (eased[1] - value * eased[0]) / np.sqrt(1 - shrunk.used / len(y))
 
-        noise = self.units.variance((weights - safe.weights) * safe_errors)
+        noise = self.design.variance((weights - safe.weights) * safe_errors)
         trust = 1 / (1 + ((value - safe.value) ** 2 / (DISAGREEMENT**2 * noise + 1e-300)) ** 2)
         value = safe.value + trust * (value - safe.value)
         weights = safe.weights + trust * (weights - safe.weights)
         errors = safe_errors + trust * (errors - safe_errors)
-        if self.units.count < len(y):
+        if self.design.n_units < len(y):
             # Controls can single out a group and absorb its error, so measure errors without them.
             plain = LeastSquares(
                 np.concatenate([self.base.features[: self.n_covariates], predictions])
             )
             errors = plain.restored(
-                plain.residuals((y - value * ell)[None])[0], weights, self.units
+                plain.residuals((y - value * ell)[None])[0], weights, self.design
             )
         # The weights sum to zero against the controls, so a fold's weights mirror the other folds',
         # whose noise its predictions carry. That adds about one part in n for each control.

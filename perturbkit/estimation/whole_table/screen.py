@@ -49,10 +49,7 @@ class SharedFits:
 
         n_folds = problem.folds.max() + 1
         tasks = [None] + [
-            (y, folds != k)
-            for y in problem.outcomes
-            for folds in problem.folds
-            for k in range(n_folds)
+            (y, folds != k) for y in problem.y for folds in problem.folds for k in range(n_folds)
         ]
         shared = features, features.matrix.power(2), covariates
         fitted = iter(map_fits(_fit, shared, tasks))
@@ -62,7 +59,7 @@ class SharedFits:
                 OutcomeModel(features, [next(fitted) for _ in range(n_folds)], folds)
                 for folds in problem.folds
             ]
-            for _ in problem.outcomes
+            for _ in problem.y
         ]
 
     def estimate_jobs(self, jobs: Sequence[Job]) -> list[list[Estimate]]:
@@ -80,7 +77,7 @@ class SharedFits:
             coordinates = known.get(k)
             try:
                 coordinates = coordinates or split(job.effect, problem.values, with_w=False)[0]
-                rows = coordinates.fitted_rows(problem.units, problem.estimator == "nonparametric")
+                rows = coordinates.fitted_rows(problem.design, problem.estimator == "nonparametric")
                 controls = summaries(removals[k])[: max(1, len(rows) // SAMPLES_PER_CONTROL)]
                 base = LeastSquares(
                     np.concatenate([_at(self.covariates, rows), _at(controls, rows)])
@@ -88,9 +85,7 @@ class SharedFits:
                 residual = base.residuals(coordinates.ell[None, rows])[0]
                 started[k] = _Started(removals[k], coordinates, rows, base, residual)
             except Exception as error:
-                results[k] = [refusal(error, coordinates, problem.n_samples)] * len(
-                    problem.outcomes
-                )
+                results[k] = [refusal(error, coordinates, problem.n_samples)] * len(problem.y)
         strengths = self.controls.strengths(
             [s.residual for s in started.values()], [s.rows for s in started.values()]
         )
@@ -114,14 +109,14 @@ class SharedFits:
             binary,
             base,
             len(self.covariates),
-            problem.units.among(rows),
+            problem.design.among(rows),
             problem.n_samples,
         )
 
         def fit(outcome: int, repeat: int) -> Fit:
             predicted = _at(predictions(self.models[outcome][repeat], job.removal), rows)
             return regression.fit(
-                problem.outcomes[outcome, rows], predicted, problem.estimator == "nonparametric"
+                problem.y[outcome, rows], predicted, problem.estimator == "nonparametric"
             )
 
         return for_each_outcome(problem, job.coordinates, rows, fit)

@@ -1,0 +1,112 @@
+"""How the samples were drawn: in groups, with weights, or several from each person."""
+
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from perturbkit.simplex import Array
+
+
+class Design:
+    """The groups, weights and absorbed effects of some samples. It owns every mean and total.
+
+    Methods work along the last axis of their argument, which runs over the samples.
+
+    Attributes:
+        groups: Each sample's independent unit, numbered from 0; None if the samples are the units.
+        weights: Sampling weights with a mean of 1, or None.
+        within: Each sample's person, if only differences within a person count; or None.
+    """
+
+    def __init__(
+        self,
+        n_samples: int,
+        groups: Array | None = None,
+        weights: Array | None = None,
+        within: Array | None = None,
+    ) -> None:
+        self.n_samples = n_samples
+        self.within = _renumbered(within)
+        self.groups = self.within if groups is None else _renumbered(groups)
+        self.weights = None if weights is None else weights / (weights.mean() if n_samples else 1)
+        self.n_units = n_samples if self.groups is None else int(self.groups.max(initial=-1)) + 1
+
+    def among(self, rows: Array) -> Self:
+        """The design of some of the samples, given by their positions."""
+        columns = self.groups, self.weights, self.within
+        return type(self)(len(rows), *(None if c is None else c[rows] for c in columns))
+
+    def reweighted(self, precision: Array | None) -> Self:
+        """With each weight multiplied by the sample's precision, as a regression needs them."""
+        if precision is None:
+            return self
+        return type(self)(self.n_samples, self.groups, self.weigh(precision), self.within)
+
+    def same_as(self, other: "Design") -> bool:
+        pairs = [
+            (self.groups, other.groups),
+            (self.weights, other.weights),
+            (self.within, other.within),
+        ]
+        return self.n_samples == other.n_samples and all(np.array_equal(*pair) for pair in pairs)
+
+    def weigh(self, values: Array) -> Array:
+        """The values times their samples' weights."""
+        return values if self.weights is None else values * self.weights
+
+    def mean(self, values: Array) -> Array:
+        """The population's mean."""
+        return self.weigh(values).mean(axis=-1)
+
+    def total(self, values: Array) -> Array:
+        """The plain sum over each unit's samples."""
+        return values if self.groups is None else sums_by(self.groups, values)
+
+    def spread(self, values: Array) -> Array:
+        """Give each sample its unit's value."""
+        return values if self.groups is None else values[..., self.groups]
+
+    def variance(self, contributions: Array) -> Array:
+        """The variance of a sum of terms with mean zero, which are independent between units."""
+        totals = self.total(contributions)
+        return np.vecdot(totals, totals)
+
+    def absorb(self, values: Array) -> Array:
+        """The values less their mean: each person's own under `within`, or else everyone's."""
+        if self.within is None:
+            return values - self.mean(values)[..., None].astype(np.result_type(values, np.float32))
+        sizes = sums_by(self.within, self.weigh(np.ones(self.n_samples)))
+        means = sums_by(self.within, self.weigh(values)) / sizes
+        return values - means.astype(np.result_type(values, np.float32))[..., self.within]
+
+    @property
+    def n_absorbed(self) -> int:
+        """The number of means that `absorb` takes out."""
+        return 1 if self.within is None else int(self.within.max(initial=-1)) + 1
+
+    @property
+    def n_effective(self) -> float:
+        """Kish's effective number of units, (Σw)² / Σw²."""
+        totals = self.total(self.weigh(np.ones(self.n_samples)))
+        return float(totals.sum() ** 2 / (totals @ totals))
+
+    def folds(self, count: int, repeats: int, seed: int) -> Array:
+        """A fold for each sample in each repeat (repeats, n). A group is never split."""
+        generator = np.random.default_rng(seed)
+        drawn = [generator.permutation(self.n_units) % count for _ in range(repeats)]
+        return self.spread(np.array(drawn))
+
+
+def sums_by(codes: Array, values: Array) -> Array:
+    """Sums along the last axis, one for each code from 0 to the largest."""
+    if values.ndim == 1:
+        return np.bincount(codes, values)
+    n = len(codes)
+    membership = sparse.csc_array((np.ones(n, np.float32), codes, np.arange(n + 1)))
+    return (membership @ values.reshape(-1, n).T).T.reshape(*values.shape[:-1], -1)
+
+
+def _renumbered(codes: Array | None) -> Array | None:
+    """The same codes in the same order, with no number unused."""
+    return None if codes is None else (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
