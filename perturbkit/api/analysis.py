@@ -10,6 +10,7 @@ from sklearn.base import is_classifier
 
 from perturbkit import registry
 from perturbkit.api import jobs as building
+from perturbkit.api.checkpoints import checkpoint_for
 from perturbkit.api.options import Options
 from perturbkit.api.plan import Plan, make_plan
 from perturbkit.api.progress import progress_bar
@@ -113,15 +114,10 @@ def analyse(
     if outcome is None:
         raise InputError("No outcome was given.")
     with workers.using(options.workers), workers.cluster(options.scheduler) as client:
-        plan, jobs, checked = set_up(table, outcome, effects, options, make_jobs)
+        plan, jobs, _ = set_up(table, outcome, effects, options, make_jobs)
         memory.check_fits(plan.problems, jobs, 0 if client else workers.cores())
-        store = None
-        if options.checkpoint is not None:
-            from perturbkit.execution.checkpoint import Checkpoint
-
-            # ℓ on a few rows stands for the plugin's code, which may have been edited since.
-            behaviour = [job.effect.phi(z)[0].astype(np.float32) for job, z in checked]
-            store = Checkpoint(options.checkpoint, [plan.problems, jobs, behaviour])
+        labels, effects = [job_labels(plan.table, job) for job in jobs], [j.effect for j in jobs]
+        store = checkpoint_for(plan, labels, effects)
         with progress_bar(
             "Estimating", len(jobs) * len(plan.problems), options.progress
         ) as advance:
@@ -129,9 +125,7 @@ def analyse(
     fast = [engine.takes_fast_path(plan.problems[0], job) for job in jobs]
     settings = plan.description.settings | {"shared_fits": any(fast), "part_by_part": not all(fast)}
     plan = attrs.evolve(plan, description=attrs.evolve(plan.description, settings=settings))
-    return Result.assemble(
-        plan, [job_labels(plan.table, job) for job in jobs], answers, [job.effect for job in jobs]
-    )
+    return Result.assemble(plan, labels, answers, effects)
 
 
 def job_labels(table: Table, job: Job) -> dict[str, Any]:

@@ -8,8 +8,8 @@ import numpy as np
 
 from perturbkit.api import jobs as building
 from perturbkit.api.analysis import job_labels, set_up, split_keywords
+from perturbkit.api.effect_rows import EffectRow
 from perturbkit.api.result import Result
-from perturbkit.api.rows import Row
 from perturbkit.errors import InputError
 from perturbkit.estimation.dose import DoseResponse
 from perturbkit.estimation.estimates import Estimate
@@ -60,7 +60,7 @@ def dose_response(
     return attrs.evolve(changes, extra=band)
 
 
-def _as_mean(result: Result, row: Row) -> Row:
+def _as_mean(result: Result, row: EffectRow) -> EffectRow:
     """From the change in the mean outcome to the mean itself, whose own error then counts too."""
     if row.estimate.contributions is None or row.y is None:
         return row

@@ -8,11 +8,14 @@ from typing import Any
 import attrs
 import pandas as pd
 
+from perturbkit.api.checkpoints import finished_rows
 from perturbkit.api.display import ResultDisplay
 from perturbkit.api.plan import Description
+from perturbkit.api.pooling import pooled_frame
 from perturbkit.api.saving import Saveable
 from perturbkit.defaults import LEVEL
 from perturbkit.errors import InputError
+from perturbkit.execution.checkpoint import MANIFEST
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -54,6 +57,10 @@ class SavedResult(Saveable, ResultDisplay):
         """As `Result.parts`."""
         return self._table("parts")
 
+    def pooled(self) -> pd.DataFrame:
+        """As `Result.pooled`. The file cannot show whether the subgroups share people."""
+        return pooled_frame(self._frame, "subgroup", self.description.settings["level"])
+
     def save(self, path: str | PathLike[str], record: Mapping[str, Any] | None = None) -> None:
         """Write it again, in any format, with the record of the run that made it."""
         Saveable.save(self, path, self.record if record is None else record)
@@ -82,8 +89,12 @@ def load(path: str | PathLike[str]) -> SavedResult:
 
     if not (file := Path(path).expanduser()).exists():
         raise InputError(f"There is no file or folder {file}.")
-    stored = read_stored(file)
-    record, frame = stored.record, stored.frame
+    folder = file.parent if file.name == MANIFEST else file
+    if folder.is_dir():
+        frame, record = finished_rows(folder)
+        tables = {}
+    else:
+        frame, tables, record = attrs.astuple(read_stored(file), recurse=False)
     has_effects = {"effect", "part", "outcome", "estimate", "status"} <= set(frame)
     if not (record or has_effects):
         raise InputError(
@@ -92,7 +103,7 @@ def load(path: str | PathLike[str]) -> SavedResult:
         )
     description = description_of(frame, record.get("options", {}), record.pop("analysis", {}))
     kind = record.pop("kind", "effects" if has_effects else "table")
-    return SavedResult(kind, description, record, frame, stored.tables)
+    return SavedResult(kind, description, record, frame, tables)
 
 
 def description_of(

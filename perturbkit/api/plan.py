@@ -43,6 +43,7 @@ class Description:
     weight: str | None = None
     within: str | None = None
     subgroup: str | None = None
+    steps: dict[str, str] = attrs.field(factory=dict)  # by effect, with {part} for a part's name
 
 
 @attrs.frozen(eq=False)

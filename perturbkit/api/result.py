@@ -1,17 +1,29 @@
 """The result that users hold."""
 
+import functools
 import itertools
 from collections.abc import Mapping, Sequence
-from os import PathLike
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 import numpy as np
 import pandas as pd
 
+from perturbkit.api.columns import frame_of
 from perturbkit.api.display import ResultDisplay
+from perturbkit.api.effect_rows import (
+    EffectRow,
+    contributions_of,
+    difference,
+    families,
+    outcome_labels,
+    p_all_equal,
+    p_joint,
+)
 from perturbkit.api.plan import Description, Plan
-from perturbkit.api.rows import Row, contributions_of, difference, p_all_equal
+from perturbkit.api.pooling import pooled_frame
+from perturbkit.api.saving import Saveable
+from perturbkit.api.steps import phrases_by_effect, step_of
 from perturbkit.errors import InputError, unknown
 from perturbkit.estimation.estimates import Estimate
 from perturbkit.inference import intervals
@@ -19,34 +31,9 @@ from perturbkit.perturbations import Perturbation
 from perturbkit.simplex import Array
 from perturbkit.study import Design
 
-_FIRST = [
-    "estimate",
-    "std_error",
-    "ci_low",
-    "ci_high",
-    "p_value",
-    "q_value",
-    "n",
-    "n_moving",
-    "estimate_among_moving",
-    "status",
-    "note",
-]
-_DIAGNOSTICS = [
-    "std_error_among_moving",
-    "df",
-    "n_undefined",
-    "n_effective",
-    "r2_outcome",
-    "r2_l",
-    "l_residual_sd",
-    "robustness_value",
-]
-_COUNTS = ["n", "n_moving", "n_undefined"]
-
 
 @attrs.frozen(eq=False, repr=False)
-class Result(ResultDisplay):
+class Result(Saveable, ResultDisplay):
     """Estimates with their influence values, from which all further inference follows.
 
     Attributes:
@@ -54,7 +41,9 @@ class Result(ResultDisplay):
         samples: The IDs of the samples used.
     """
 
-    rows: list[Row]
+    kind: ClassVar[str] = "effects"
+
+    rows: list[EffectRow]
     description: Description
     samples: pd.Index
     design: Design
@@ -70,49 +59,52 @@ class Result(ResultDisplay):
         effects: Sequence[Perturbation | None] | None = None,
     ) -> "Result":
         """From estimates by problem, then by job, then by outcome, and each job's labels."""
-        by_outcome: dict[tuple[str, str | None], list[Row]] = {
+        effects = effects or [None] * len(labels)
+        steps = list(map(step_of, effects, labels))
+        named = [step.naming(own["name"]) for step, own in zip(steps, labels, strict=True)]
+        by_outcome: dict[tuple[str, str | None], list[EffectRow]] = {
             (outcome.name, outcome.level): [] for outcome in plan.outcomes
         }
         for problem, subgroup, by_job in zip(plan.problems, plan.subgroups, answers, strict=True):
-            places = plan.places(problem)
-            of_subgroup = {} if subgroup is None else {"subgroup": subgroup}
-            for own, estimates, effect in zip(
-                labels, by_job, effects or [None] * len(labels), strict=True
-            ):
-                for outcome, estimate in zip(problem.outcomes, estimates, strict=True):
-                    named = own | outcome.labels | of_subgroup
-                    by_outcome[outcome.name, outcome.level].append(
-                        Row(named, estimate, places, effect, outcome.values, problem.folds)
+            places, folds = plan.places(problem), problem.folds
+            for k, outcome in enumerate(problem.outcomes):
+                where, y, scale = outcome_labels(outcome, subgroup), outcome.values, outcome.scale
+                by_outcome[outcome.name, outcome.level] += [
+                    EffectRow(own | where, estimates[k], places, effect, y, folds, scale, step)
+                    for own, estimates, effect, step in zip(
+                        labels, by_job, effects, named, strict=True
                     )
+                ]
         rows = list(itertools.chain(*by_outcome.values()))
-        return cls(rows, plan.description, plan.table.ids[plan.rows], plan.design, plan=plan)
+        description = attrs.evolve(plan.description, steps=phrases_by_effect(labels, steps))
+        return cls(rows, description, plan.table.ids[plan.rows], plan.design, plan=plan)
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each effect and part. Where `status` is not "ok", `note` says why."""
-        labels = pd.DataFrame([row.labels for row in self.rows])
-        frame = pd.DataFrame([row.estimate.numbers for row in self.rows], dtype=float)
-        own = [
-            name
-            for name in frame
-            if name not in _FIRST + _DIAGNOSTICS and frame[name].notna().any()
-        ]
-        frame = frame.reindex(columns=_FIRST + _DIAGNOSTICS + own)
-        estimate, error, df = (frame[name].to_numpy() for name in ("estimate", "std_error", "df"))
-        margin = error * intervals.t_quantile(1 - self.description.settings["level"], df)
-        p = intervals.p_values(estimate, np.where(error > 0, error, np.nan), df)
-        frame = frame.assign(
-            ci_low=estimate - margin,
-            ci_high=estimate + margin,
-            p_value=p,
-            q_value=intervals.q_values(p),
-        )
-        frame["status"] = [row.estimate.status for row in self.rows]
-        frame["note"] = [row.estimate.note for row in self.rows]
-        frame = frame.astype({name: int for name in _COUNTS if frame[name].notna().all()})
-        return pd.concat([labels, frame.assign(**self.extra)], axis=1)
+        return self._frame.copy()
+
+    @functools.cached_property
+    def _frame(self) -> pd.DataFrame:
+        frame = frame_of(self.rows, self.description.settings["level"])
+        return frame.assign(**self._joint_tests() if "level" in frame else {}, **self.extra)
+
+    def _joint_tests(self) -> dict[str, Array]:
+        """For unordered levels: one test of each effect, repeated in the row of each level."""
+        sets = [own for own in families(self.rows, "level") if self.rows[own[0]].y is not None]
+        tests = []
+        for positions in sets:
+            rows = [self.rows[k] for k in positions]
+            levels = self.description.outcomes[rows[0].labels["outcome"]] or ()
+            tests.append(p_joint(rows, len(levels), self.design))
+        p, q = np.full((2, len(self)), np.nan)
+        for positions, *values in zip(
+            sets, tests, intervals.q_values(np.array(tests)), strict=True
+        ):
+            p[positions], q[positions] = values
+        return {"p_joint": p, "q_joint": q} if sets else {}
 
     @property
     def influence(self) -> pd.DataFrame:
@@ -222,27 +214,30 @@ class Result(ResultDisplay):
 
         `p_any_difference` tests, for each effect, that all the subgroups share one value.
         """
-        families: dict[tuple[Any, ...], list[Row]] = {}
-        for row in self.rows:
-            shared = tuple(value for key, value in row.labels.items() if key != "subgroup")
-            families.setdefault(shared, []).append(row)
         rows, overall = [], []
-        for family in families.values():
+        for positions in families(self.rows, "subgroup"):
+            family = [self.rows[k] for k in positions]
             pairs = [difference(b, a, self.design) for a, b in itertools.combinations(family, 2)]
             rows += pairs
             overall += [p_all_equal(family, self.design)] * len(pairs)
-        if not rows or "subgroup" not in rows[0].labels:
+        if not rows:
             raise InputError(
                 "This needs a result that was made with `subgroups` of two or more levels."
             )
         return attrs.evolve(self, rows=rows, extra={"p_any_difference": np.array(overall)})
 
-    def save(self, path: str | PathLike[str], record: Mapping[str, Any] | None = None) -> None:
-        """Write the table as CSV, TSV, Parquet, Excel or JSON, with a record of the run."""
-        from perturbkit.io import run_record, write_table
+    def pooled(self) -> pd.DataFrame:
+        """Each effect's mean over the subgroups, taken as cohorts whose effects may differ.
 
-        record = run_record(self.description.settings) if record is None else record
-        write_table(self.to_frame(), path, {**record, "analysis": attrs.asdict(self.description)})
+        `tau` is the standard deviation of the cohorts' true effects, `i_squared` its share of their
+        observed variance, and `p_heterogeneity` Cochran's test of one common effect.
+        """
+        if self.plan is not None and _share_units(self.plan):
+            raise InputError(
+                f"Cohorts must be independent, but one {self.description.group!r} has samples in "
+                "several of these subgroups. Give that column as a covariate instead."
+            )
+        return pooled_frame(self._frame, "subgroup", self.description.settings["level"])
 
     def __repr__(self) -> str:
         from perturbkit.report.text import summary
@@ -251,3 +246,14 @@ class Result(ResultDisplay):
 
     def _contributions(self, which: Sequence[int] | Array) -> Array:
         return contributions_of([self.rows[k] for k in which], self.design)
+
+
+def _share_units(plan: Plan) -> bool:
+    """Whether any person or group is in two subgroups."""
+    units = plan.design.spread(np.arange(plan.design.n_units))
+    memberships = {
+        (unit, subgroup)
+        for problem, subgroup in zip(plan.problems, plan.subgroups, strict=True)
+        for unit in units[plan.places(problem)]
+    }
+    return len(memberships) > len({unit for unit, _ in memberships})

@@ -1,138 +1,140 @@
 """Finished batches on disk, so that an interrupted run can go on.
 
-The folder holds `checkpoint.json`, with the format's version and a digest of the data and
-options, and one NumPy archive for each batch. Nothing in it is pickled.
+A folder holds `checkpoint.json`, which says what run it belongs to, and one NumPy archive for each
+batch. Nothing in it is pickled.
 """
 
-import hashlib
 import json
-import re
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import attrs
 import numpy as np
-from scipy import sparse
 
 from perturbkit.errors import InputError
 from perturbkit.estimation.estimates import Estimate
-from perturbkit.execution.engine import Answers
-from perturbkit.io import atomic
-from perturbkit.perturbations import Perturbation
-from perturbkit.study import Design
+from perturbkit.execution.fingerprint import fingerprint
+from perturbkit.files import atomic
 
-FORMAT_VERSION = 1
-_ARRAYS = ("contributions", "details")
+FORMAT_VERSION = 2
+#: Raise this with every change to what the engine computes. A run resumes only its own method.
+METHOD_VERSION = 2
+MANIFEST = "checkpoint.json"
+_DIGITS = 12  # of the digest, in the name of each batch's file
+
+Answers = list[list[Estimate]]  # by job, then by outcome
 
 
 class Checkpoint:
-    """A folder that belongs to one run, which `identity` describes in full."""
+    """The folder of one run, which `identity` describes in full.
 
-    def __init__(self, folder: str | PathLike[str], identity: object) -> None:
-        self.folder, self.digest = Path(folder).expanduser(), _digest(identity, {})
-        manifest = self.folder / "checkpoint.json"
+    `about` is kept for whoever opens the folder later. Where the folder holds the work of another
+    method, that is left as it is, and this run's goes into a folder inside it.
+    """
+
+    def __init__(
+        self, folder: str | PathLike[str], identity: object, about: Mapping[str, Any]
+    ) -> None:
+        self.folder, self.digest = (
+            Path(folder).expanduser(),
+            fingerprint([METHOD_VERSION, identity]),
+        )
         try:
+            self.moved = _method_in(self.folder) != METHOD_VERSION
+            if self.moved:
+                self.folder /= f"method-{METHOD_VERSION}"
             self.folder.mkdir(parents=True, exist_ok=True)
-            found = json.loads(manifest.read_text()) if manifest.exists() else None
-        except (OSError, ValueError) as error:
+        except OSError as error:
             raise InputError(f"Cannot use {self.folder} for a checkpoint: {error}") from None
-        wanted = {"format_version": FORMAT_VERSION, "digest": self.digest}
-        if found is None:
-            with atomic(manifest) as temporary:
-                temporary.write_text(json.dumps(wanted))
-        elif found != wanted:
-            same_format = isinstance(found, dict) and found.get("format_version") == FORMAT_VERSION
-            cause = (
-                "was made from other data or options"
-                if same_format
-                else "has a format that this version does not know"
-            )
-            raise InputError(
-                f"The checkpoint in {self.folder} {cause}. "
-                "Choose another folder, or delete it to start again."
-            )
+        self._check_owner()
+        versions = {"format_version": FORMAT_VERSION, "method_version": METHOD_VERSION}
+        with atomic(self.folder / MANIFEST) as temporary:
+            temporary.write_text(json.dumps({**versions, "digest": self.digest, **about}))
 
-    def save(self, key: str, answers: Answers) -> None:
-        arrays: dict[str, Any] = {}
-        rows = []
+    def save(self, problem: int, jobs: Sequence[int], answers: Answers) -> None:
+        arrays: dict[str, Any] = {"jobs": np.array(jobs)}
+        rows: list[list[dict[str, Any]]] = [[] for _ in answers]
         for job, estimates in enumerate(answers):
-            rows.append(
-                [{"numbers": e.numbers, "status": e.status, "note": e.note} for e in estimates]
-            )
             for outcome, estimate in enumerate(estimates):
-                found = {f"{name}-{job}-{outcome}": getattr(estimate, name) for name in _ARRAYS}
-                arrays |= {name: array for name, array in found.items() if array is not None}
-        with atomic(self._path(key)) as temporary:
-            np.savez(
-                temporary,
-                rows=np.array(json.dumps(rows, default=np.generic.item).encode()),
-                **arrays,
-            )
+                fields = attrs.asdict(estimate, recurse=False)
+                for name in [name for name in fields if isinstance(fields[name], np.ndarray)]:
+                    arrays[f"{name}-{job}-{outcome}"] = fields.pop(name)
+                rows[job].append(fields)
+        text = json.dumps(rows, default=np.generic.item)
+        with atomic(self._path(problem, jobs)) as temporary:
+            np.savez(temporary, rows=np.array(text.encode()), **arrays)
 
-    def load(self, key: str) -> Answers | None:
-        try:
-            with self._path(key).open("rb") as stream, np.load(stream, allow_pickle=False) as saved:
-                return [
-                    [
-                        Estimate(
-                            **row,
-                            **{name: saved.get(f"{name}-{job}-{outcome}") for name in _ARRAYS},
-                        )
-                        for outcome, row in enumerate(rows)
-                    ]
-                    for job, rows in enumerate(json.loads(saved["rows"].item()))
-                ]
-        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
-            return None  # not done yet, or damaged: either way it is computed again
+    def load(self, problem: int, jobs: Sequence[int]) -> Answers | None:
+        """None for a batch that is not done yet, or damaged: either way it is computed again."""
+        batch = read_batch(self._path(problem, jobs))
+        return batch.answers if batch and batch.jobs == list(jobs) else None
 
-    def _path(self, key: str) -> Path:
-        return self.folder / f"{self.digest[:12]}-{key}.npz"
-
-
-def _digest(value: Any, seen: dict[int, tuple[Any, str]]) -> str:
-    """A hash that is the same in every process, which that of a pickle is not."""
-    if id(value) not in seen:
-        inner = _content(value)
-        data = (
-            inner
-            if isinstance(inner, bytes)
-            else " ".join(_digest(item, seen) for item in inner).encode()
+    def _check_owner(self) -> None:
+        """The batches' names tell whose they are, so a damaged manifest can be written again."""
+        owners = {file.name[:_DIGITS] for file in batch_files(self.folder)}
+        if owners == {self.digest[:_DIGITS]}:
+            return
+        if (self.folder / MANIFEST).exists() and read_manifest(self.folder) is None:
+            cause = f"has a damaged {MANIFEST}, and none of this run's work"
+        elif owners:
+            cause = "was made from other data or options, or with other code in a learner or effect"
+        else:
+            return
+        raise InputError(
+            f"The checkpoint in {self.folder} {cause}. "
+            "Choose another folder, or delete it to start again."
         )
-        seen[id(value)] = value, hashlib.sha256(data).hexdigest()
-    return seen[id(value)][1]
+
+    def _path(self, problem: int, jobs: Sequence[int]) -> Path:
+        return self.folder / f"{self.digest[:_DIGITS]}-{problem}-{jobs[0]}.npz"
 
 
-def _content(value: Any) -> bytes | list[Any]:
-    kind = type(value).__qualname__
-    if hasattr(value, "to_numpy"):
-        return [value.index.tolist(), value.to_numpy()]
-    if isinstance(value, np.ndarray):
-        # Whole numbers have one width here, whatever the platform or the reader gave them.
-        plain = value.astype(np.int64) if value.dtype.kind in "iu" else value
-        return (
-            value.tolist()
-            if value.dtype == object
-            else repr(value.shape).encode() + plain.tobytes()
+@attrs.frozen(eq=False)
+class Batch:
+    """The answers to some jobs on one problem. Format 1 names only the first of the jobs."""
+
+    problem: int
+    jobs: list[int]
+    answers: Answers
+
+
+def batch_files(folder: Path) -> Iterator[Path]:
+    return folder.glob("[0-9a-f]" * _DIGITS + "-[0-9]*-[0-9]*.npz")
+
+
+def read_batch(file: Path) -> Batch | None:
+    """None if the file is absent or damaged."""
+    try:
+        problem, first = map(int, file.stem.split("-")[1:])
+        with file.open("rb") as stream, np.load(stream, allow_pickle=False) as saved:
+            arrays = dict(saved)
+        rows, jobs = json.loads(arrays.pop("rows").item()), arrays.pop("jobs", [first])
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+        return None
+    for key, array in arrays.items():
+        name, job, outcome = key.split("-")
+        rows[int(job)][int(outcome)][name] = array
+    answers = [[Estimate(**fields) for fields in by_outcome] for by_outcome in rows]
+    return Batch(problem, list(map(int, jobs)), answers)
+
+
+def read_manifest(folder: Path) -> dict[str, Any] | None:
+    """None if it is absent or damaged."""
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        known = manifest["format_version"] in range(1, FORMAT_VERSION + 1)
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return None
+    if not known:
+        raise InputError(
+            f"The checkpoint in {folder} has a format that this version does not know. "
+            "Upgrade perturbkit, or choose another folder."
         )
-    if sparse.issparse(value):
-        return [value.data, value.indices, value.indptr]
-    if isinstance(value, Design):
-        return [value.groups]
-    if isinstance(value, type):
-        return value.__qualname__.encode()
-    if hasattr(value, "get_params"):
-        return [kind, value.get_params(deep=False)]
-    if isinstance(value, Perturbation):
-        return [kind, value.parameters()]
-    if attrs.has(type(value)):
-        return [kind, attrs.asdict(value, recurse=False)]
-    if isinstance(value, Mapping):
-        return list(value.items())
-    if isinstance(value, Sequence) and not isinstance(value, str | bytes):
-        return list(value)
-    if hasattr(value, "__code__"):
-        return [value.__qualname__, value.__code__.co_code, value.__code__.co_consts]
-    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value)).encode()
+    return {"method_version": 1} | manifest
+
+
+def _method_in(folder: Path) -> int:
+    return (read_manifest(folder) or {}).get("method_version", METHOD_VERSION)

@@ -23,9 +23,9 @@ Answers = list[list[Estimate]]  # by job, then by outcome
 class Store(Protocol):
     """Where finished batches are kept between runs."""
 
-    def load(self, key: str) -> Answers | None: ...
+    def load(self, problem: int, jobs: Batch) -> Answers | None: ...
 
-    def save(self, key: str, answers: Answers) -> None: ...
+    def save(self, problem: int, jobs: Batch, answers: Answers) -> None: ...
 
 
 def takes_fast_path(problem: Problem, job: Job) -> bool:
@@ -50,7 +50,7 @@ def run(
 
     def waiting(problem: int, batches: list[Batch]) -> Iterator[Batch]:
         for batch in batches:
-            if store and (saved := store.load(f"{problem}-{batch[0]}")):
+            if store and (saved := store.load(problem, batch)):
                 record(problem, batch, saved)
             else:
                 yield batch
@@ -61,7 +61,7 @@ def run(
     singles = [(p, [batch]) for p in range(len(problems)) for batch in waiting(p, slow)]
     for problem, batch, answers in _work((problems, jobs), screens, singles, client):
         if store:
-            store.save(f"{problem}-{batch[0]}", answers)
+            store.save(problem, batch, answers)
         record(problem, batch, answers)
     return results
 

@@ -62,9 +62,10 @@ def multiplier_bootstrap(
     return adjusted, float(np.clip(tail, (1 - level) / len(p), 1 - level))
 
 
-def equality_p_value(estimates: Array, totals: Array, df: float) -> float:
-    """Wald's test that all the estimates have one mean, against an F distribution."""
-    differences = np.diff(np.eye(len(estimates)), axis=0)
-    gaps, errors = differences @ estimates, differences @ totals
-    statistic = gaps @ np.linalg.pinv(errors @ errors.T) @ gaps
-    return float(special.fdtrc(len(gaps), df, statistic / len(gaps)))
+def wald_p_value(estimates: Array, totals: Array, df: float) -> float:
+    """Wald's test that all the estimates have mean zero, against an F distribution.
+
+    `totals` (estimates, units) holds each unit's contribution to each estimate's error.
+    """
+    statistic = estimates @ np.linalg.pinv(totals @ totals.T) @ estimates
+    return float(special.fdtrc(len(estimates), df, statistic / len(estimates)))

@@ -2,76 +2,30 @@
 
 from typing import Any
 
-import attrs
-import numpy as np
 import pandas as pd
 
-from perturbkit.inference.intervals import t_quantile
-from perturbkit.perturbations import BinaryPerturbation
 from perturbkit.report.rows import FOUND, ResultLike, outcome_words, part_labels, percent
 from perturbkit.report.text import number
-
-_REST = "the rest"
-
-
-@attrs.frozen
-class Step:
-    """One step of a perturbation: a phrase with room for `{part}`, and its size in ℓ."""
-
-    phrase: str
-    size: float
-
-    def of(self, part: str) -> str:
-        part = part.removeprefix(f"{_REST} → ").removesuffix(f" → {_REST}")
-        return self.phrase.replace("{part}", part)
-
-
-def step_of(row: Any) -> Step | None:
-    """None for a row that is no perturbation's own effect: a contrast, or another method's."""
-    effect, name = row.effect, row.labels["effect"]
-    if effect is None:
-        return None
-    if "dose" in row.labels:
-        return Step(f"a step of {signed(row.labels['dose'])} along {name}{_aim(row)}", 1.0)
-    if declared := _declared(effect):
-        return declared
-    verb = "applying" if isinstance(effect, BinaryPerturbation) else "a unit step along"
-    return Step(f"{verb} {name}{_aim(row)}", 1.0)
 
 
 def dose_scale(row: Any) -> str:
     """What the size of a dose means, where the perturbation says."""
-    if "dose" not in row.labels or not (step := _declared(row.effect)):
+    if "dose" not in row.labels or "wording" not in vars(type(row.effect)):
         return ""
-    return f"For scale, a step of {signed(step.size)} means {step.of(row.labels['name'])}."
-
-
-def _declared(effect: Any) -> Step | None:
-    return Step(*effect.wording()) if "wording" in vars(type(effect)) else None
-
-
-def _aim(row: Any) -> str:
-    return " for {part}" if row.labels["name"] else ""
+    phrase, size = row.effect.wording()
+    return (
+        f"For scale, a step of {signed(size)} means {phrase.replace('{part}', row.labels['name'])}."
+    )
 
 
 def worded(result: ResultLike) -> pd.DataFrame:
-    """The result's table, with each row's `label`, `step`, `change`, `low` and `high`.
-
-    The change is per step among the samples that move; at a dose, it is the mean over all.
-    """
-    frame, settings = result.to_frame(), result.description.settings
-    steps = [None if "method" in settings else step_of(row) for row in result.rows]
-    size = np.array([np.nan if step is None else step.size for step in steps])
-    centre = size * frame["estimate_among_moving"]
-    margin = size * frame["std_error_among_moving"]
-    margin *= t_quantile(1 - settings["level"], frame["df"].to_numpy())
-    converted = centre.notna() & ("dose" not in frame)
+    """The result's table, with each row's `label`, and its change's `low` and `high`."""
+    frame = result.to_frame()
+    if "change" not in frame:  # saved in format 1
+        ends = {"change_low": frame["ci_low"], "change_high": frame["ci_high"]}
+        frame = frame.assign(step="", change=frame["estimate"], **ends)
     return frame.assign(
-        label=part_labels(frame),
-        step=steps,
-        change=centre.where(converted, frame["estimate"]),
-        low=(centre - margin).where(converted, frame["ci_low"]),
-        high=(centre + margin).where(converted, frame["ci_high"]),
+        label=part_labels(frame), low=frame["change_low"], high=frame["change_high"]
     )
 
 
@@ -84,7 +38,7 @@ def sentence(row: Any, description: Any) -> str:
     if row.status != "ok":
         return f"No estimate. {row.note}"
     outcome = outcome_words(description, row.outcome)
-    points = row.step is not None and description.outcomes.get(row.outcome) is not None
+    points = bool(row.step) and description.outcomes.get(row.outcome) is not None
     change, low, high = (
         signed(v * (100 if points else 1)) for v in (row.change, row.low, row.high)
     )
@@ -93,11 +47,10 @@ def sentence(row: Any, description: Any) -> str:
     evidence += [f"q = {probability(row.q_value)}"] * pd.notna(row.q_value)
     bracket = f" ({'; '.join(evidence)})" if evidence else ""
     within = f", in subgroup {row.subgroup}" if pd.notna(getattr(row, "subgroup", None)) else ""
-    if row.step is None:
+    if not row.step:
         subject = f"{row.effect} of {row.label}" if row.label else row.effect
         return f"For {row.outcome}{within}, {subject} is estimated at {change}{bracket}."
-    action = row.step.of(row.label)
-    action = action[0].upper() + action[1:] + "," * ("," in row.step.phrase)
+    action = row.step[0].upper() + row.step[1:] + "," * ("," in row.step)
     among = f"among the {row.n_moving:,.0f} samples that this changes"
     if hasattr(row, "dose") or row.n_moving == row.n:
         among = f"on average over all {row.n:,.0f} samples"

@@ -45,7 +45,7 @@ def to_html(
     """
     description, frame = result.description, findings.worded(result)
     record = {**run_record(description.settings), **(record or {})}
-    ranked, steps = strongest_first(frame), _steps(frame)
+    ranked, steps = strongest_first(frame), _steps(frame, description.steps)
     listed = _listed(ranked)
     paragraph = methods.paragraph(description, frame, steps, record["versions"]["perturbkit"])
     page = _template("report.html").render(
@@ -58,7 +58,7 @@ def to_html(
         listed=[(row, findings.sentence(row, description)) for row in listed.itertuples()],
         answered=len(ranked),
         steps=steps,
-        dose_scale=findings.dose_scale(result.rows[0]),
+        dose_scale=findings.dose_scale(result.rows[0]) if hasattr(result, "rows") else "",
         dose_figure=_dose_figure(result) if "dose" in frame and len(ranked) else None,
         refused=[
             (text.STATUS_WORDS.get(str(status), status), rows)
@@ -95,14 +95,13 @@ def _listed(ranked: pd.DataFrame) -> pd.DataFrame:
     return found.head(_LISTED) if len(found) else ranked.head(_LISTED_IF_NONE)
 
 
-def _steps(frame: pd.DataFrame) -> dict[str, str]:
+def _steps(frame: pd.DataFrame, phrases: Mapping[str, str]) -> dict[str, str]:
     """What one step of each effect is, for the effects that have only one kind of step."""
     steps = {}
-    for effect, rows in frame.groupby("effect", sort=False):
-        if len(kinds := set(rows["step"])) == 1 and (step := kinds.pop()) is not None:
-            labels = rows["label"].unique()
-            steps[str(effect)] = step.of(labels[0] if len(labels) == 1 else "a part")
-    return steps
+    for effect, phrase in phrases.items():
+        own = frame.loc[frame["effect"] == effect, "step"].unique()
+        steps[effect] = own[0] if len(own) == 1 else phrase.replace("{part}", "a part")
+    return {effect: step for effect, step in steps.items() if step}
 
 
 def _data(result: ResultLike, frame: pd.DataFrame, ranked: pd.DataFrame) -> dict[str, Any]:
@@ -119,9 +118,9 @@ def _data(result: ResultLike, frame: pd.DataFrame, ranked: pd.DataFrame) -> dict
     details = {}
     for row in detailed.itertuples():
         details[row.Index] = {"sentence": findings.sentence(row, result.description)}
-        source = result.rows[row.Index]
-        if source.estimate.details is not None and row.step is not None and "dose" not in frame:
-            details[row.Index] |= diagnostics.packed(source, points) | {"step": row.step.size}
+        source = result.rows[row.Index] if hasattr(result, "rows") else None
+        if source and source.estimate.details is not None and source.step.size:
+            details[row.Index] |= diagnostics.packed(source, points) | {"step": source.step.size}
     order = np.r_[ranked.index, frame.index.difference(ranked.index)]
     return {
         "strings": strings.tolist(),
@@ -131,7 +130,7 @@ def _data(result: ResultLike, frame: pd.DataFrame, ranked: pd.DataFrame) -> dict
         "order": (frame.index if "dose" in frame else order).tolist(),
         "details": details,
         "overlap": diagnostics.WORDS,
-        "measure": "Estimate" if frame["step"].isna().all() else "Change",
+        "measure": "Estimate" if (frame["step"] == "").all() else "Change",
         "found": FOUND,
         "level": percent(result.description.settings["level"]),
     }

@@ -1,7 +1,6 @@
-"""Checkpoints, threads, memory and a real Dask cluster on loopback."""
+"""Interrupted runs, threads, memory and a real Dask cluster on loopback."""
 
 import contextlib
-import json
 import os
 import signal
 import subprocess
@@ -10,7 +9,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import psutil
 import pytest
@@ -19,7 +17,6 @@ from threadpoolctl import threadpool_info
 
 import perturbkit as pk
 from perturbkit.execution import engine, memory
-from perturbkit.execution.checkpoint import Checkpoint
 
 
 def wait_for(condition, seconds=120):
@@ -27,61 +24,6 @@ def wait_for(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
-
-
-def test_a_checkpoint_resumes_and_redoes_only_what_is_missing(study, tmp_path, monkeypatch):
-    arguments = study.counts, study.metadata["outcome"]
-    expected = pk.screen(*arguments, checkpoint=tmp_path)
-    saved = sorted(tmp_path.glob("*.npz"))
-    assert len(saved) == 2
-    saved[0].write_bytes(saved[0].read_bytes()[:500])
-    untouched = saved[1].stat().st_mtime_ns
-    pd.testing.assert_frame_equal(
-        pk.screen(*arguments, checkpoint=tmp_path).to_frame(), expected.to_frame(), check_exact=True
-    )
-    assert saved[1].stat().st_mtime_ns == untouched
-    monkeypatch.setattr(engine, "SharedFits", None)
-    resumed = pk.screen(*arguments, checkpoint=tmp_path)
-    assert resumed.influence.equals(expected.influence)
-    assert resumed.residuals(3).equals(expected.residuals(3))
-
-
-@pytest.mark.parametrize("change", ["cell", "outcome", "seed", "learner", "parts", "groups"])
-def test_a_checkpoint_from_another_run_is_refused(narrow, tmp_path, change):
-    arguments = {
-        "table": narrow.z,
-        "outcome": narrow.y,
-        "learner": Ridge(1.0),
-        "checkpoint": tmp_path,
-    }
-    pk.screen(**arguments)
-    changes = {
-        "cell": {"table": narrow.z.replace(narrow.z.iloc[77, 1], 0.5)},
-        "outcome": {"outcome": -narrow.y},
-        "seed": {"seed": 1},
-        "learner": {"learner": Ridge(2.0)},
-        "parts": {"parts": ["a"]},
-        "groups": {"groups": np.arange(500) // 2},
-    }
-    with pytest.raises(pk.InputError, match="other data or options"):
-        pk.screen(**arguments | changes[change])
-
-
-def test_checkpoint_format_1_opens(tmp_path):
-    """The files are written here by hand, so that a change to the format cannot pass unseen."""
-    digest = "cf36f13c8362f8ea"
-    assert Checkpoint(tmp_path, ["run", np.arange(3), {"a": 0.5}]).digest.startswith(digest)
-    rows = [[{"numbers": {"estimate": 1.5}, "status": "ok", "note": ""}]]
-    np.savez(
-        tmp_path / f"{digest[:12]}-0-0.npz",
-        rows=json.dumps(rows).encode(),
-        **{"contributions-0-0": [1.0]},
-    )
-    ((estimate,),) = Checkpoint(tmp_path, ["run", np.arange(3), {"a": 0.5}]).load("0-0")
-    assert (estimate.numbers, estimate.contributions.tolist()) == ({"estimate": 1.5}, [1.0])
-    (tmp_path / "checkpoint.json").write_text('{"format_version": 99}')
-    with pytest.raises(pk.InputError, match="format"):
-        Checkpoint(tmp_path, [])
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")

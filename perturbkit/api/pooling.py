@@ -1,0 +1,59 @@
+"""One row for each effect from the rows of several cohorts."""
+
+import numpy as np
+import pandas as pd
+
+from perturbkit.api.columns import LABELS, change_columns, ratio_columns
+from perturbkit.errors import InputError
+from perturbkit.inference import intervals, pooling
+from perturbkit.simplex import Array
+
+_INFERENCE = ["estimate", "std_error", "ci_low", "ci_high", "p_value", "q_value"]
+
+
+def pooled_frame(frame: pd.DataFrame, by: str, level: float) -> pd.DataFrame:
+    """Pool the rows that differ only in the column `by`."""
+    if by not in frame or frame[by].nunique() < 2:
+        raise InputError("Pooling needs two or more cohorts: name them with `subgroups`.")
+    keys = [key for key in LABELS if key in frame and key not in (by, "name")]
+    effect = frame[keys].astype(str).groupby(keys, sort=False).ngroup().to_numpy()
+    cohort = pd.factorize(frame[by])[0]
+    usable = ((frame["status"] == "ok") & (frame["std_error"] > 0)).to_numpy()
+
+    def by_cohort(column: pd.Series) -> Array:
+        cells = np.full((effect.max() + 1, cohort.max() + 1), np.nan)
+        cells[effect[usable], cohort[usable]] = column[usable]
+        return cells
+
+    first = frame.iloc[np.unique(effect, return_index=True)[1]].reset_index(drop=True)
+    estimates = by_cohort(frame["estimate"])
+    n_cohorts = (~np.isnan(estimates)).sum(axis=1)
+    enough = np.flatnonzero(n_cohorts >= 2)
+    found = pooling.pool(estimates[enough], by_cohort(frame["std_error"])[enough], level)
+    numbers = pd.DataFrame(found.columns, enough)
+    numbers["q_value"] = intervals.q_values(found.columns["p_value"])
+    if "change" in frame:
+        # An estimate is a change diluted by the samples that cannot move, and each cohort has its
+        # own share of those. Undo the mean dilution, so that one p-value serves both.
+        dilution = by_cohort((frame["estimate"] / frame["change"]).fillna(1.0))[enough]
+        factor = 1 / np.nansum(found.weights * dilution, axis=1)
+        margin = numbers["ci_high"] - numbers["estimate"]
+        numbers = numbers.join(change_columns(numbers["estimate"], margin, factor))
+    numbers = numbers.reindex(first.index)
+    if "ratio" in frame:
+        has_ratio = frame["ratio"].notna().groupby(effect).any().to_numpy()
+        numbers = numbers.assign(**ratio_columns(numbers, has_ratio))
+    counts = {
+        name: np.nansum(by_cohort(frame[name]), axis=1).astype(int)
+        for name in ("n", "n_moving")
+        if name in frame
+    }
+    alone = "Pooling needs an estimate from two or more cohorts."
+    verdict = {
+        "n_cohorts": n_cohorts,
+        "status": np.where(n_cohorts >= 2, "ok", "too_few_cohorts"),
+        "note": np.where(n_cohorts >= 2, "", alone),
+    }
+    labels = first[[key for key in LABELS if key in frame and key != by]]
+    ordered = numbers[_INFERENCE + [name for name in numbers if name not in _INFERENCE]]
+    return pd.concat([labels, ordered.assign(**counts, **verdict), first.filter(["step"])], axis=1)
