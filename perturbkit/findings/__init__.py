@@ -1,0 +1,1 @@
+"""Does the composition matter, which parts differ, and which drive the outcome."""

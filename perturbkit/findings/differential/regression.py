@@ -1,0 +1,103 @@
+"""Least squares of every part's scores on the exposure at once, with the table kept sparse."""
+
+import attrs
+import numpy as np
+from scipy import sparse
+
+from perturbkit.errors import InputError
+from perturbkit.simplex import Array
+from perturbkit.study import Design
+
+# A unit that the fit all but reproduces says little about its own error.
+_MOST_LEVERAGE = 0.9
+_FEWEST_DF = 2
+_ROUNDING = 1e-8
+
+
+@attrs.frozen(eq=False)
+class Regression:
+    """The exposure's coefficient, as the contrast b = Σ h_i y_i of any scores y.
+
+    A unit's contribution to its error is Σ h_i r_i over the unit's residuals r, with what the
+    fit absorbed put back (HC2, and its like for groups).
+
+    Attributes:
+        contrast: h, (n,).
+        by_unit: (units, n). It sums h_i y_i over each unit, and puts back what the fit absorbed.
+        fit: (p, n). It takes y to its coordinates in a basis of the exposure and covariates.
+        fitted: (units, p). `by_unit` of that basis.
+        mass: Σ h_i² over each unit.
+        free: The share of the units' degrees of freedom that the fit leaves.
+    """
+
+    contrast: Array
+    by_unit: sparse.csr_array
+    fit: Array
+    fitted: Array
+    mass: Array
+    free: float
+
+    @classmethod
+    def on(cls, exposure: Array, covariates: Array, design: Design) -> "Regression":
+        n = len(exposure)
+        root = np.sqrt(design.weigh(np.ones(n)))
+        others = _basis(covariates, root, design)
+        own = root * design.absorb(exposure)
+        own -= others @ (others.T @ own)
+        if own @ own <= _ROUNDING * n * exposure.var():
+            raise InputError(
+                "The covariates determine the exposure, or it never varies within a person, so "
+                "there is nothing to compare."
+            )
+        contrast, basis = root * own / (own @ own), np.c_[others, own / np.linalg.norm(own)]
+        mass = design.total(contrast**2)
+        used = mass > _ROUNDING * mass.max()
+        units = design.spread(np.arange(design.n_units))
+        by_unit, mass = sparse.csr_array((contrast, (units, np.arange(n))))[used], mass[used]
+        fit, fitted = basis.T * root, by_unit @ (basis / root[:, None])
+        left = 1 - (np.vecdot(fitted, by_unit @ fit.T) / mass).clip(0, _MOST_LEVERAGE)
+        by_unit.data /= np.repeat(np.sqrt(left), np.diff(by_unit.indptr))
+        regression = cls(contrast, by_unit, fit, fitted / np.sqrt(left)[:, None], mass, left.mean())
+        if regression.df < _FEWEST_DF - _ROUNDING:
+            raise InputError(
+                f"The comparison rests on too few independent samples or groups ({len(mass)}, with "
+                f"{basis.shape[1]} terms to fit) to measure its own error."
+            )
+        return regression
+
+    @property
+    def df(self) -> float:
+        """Satterthwaite's degrees of freedom, were the units' errors alike."""
+        return min(self.mass.sum() ** 2 / (self.mass @ self.mass), self.free * len(self.mass))
+
+    def contributions(self, scores: sparse.csc_array) -> Array:
+        """Each unit's contribution to each part's error, (units, d)."""
+        return (self.by_unit @ scores).toarray() - self.fitted @ (self.fit @ scores)
+
+    def variances(self, scores: sparse.csc_array) -> Array:
+        """The larger of the robust variance and the one that pools all units.
+
+        The robust one alone is far too small where a small arm happens to lack a rare part.
+        """
+        totals, coordinates = self.by_unit @ scores, self.fit @ scores
+        squares = totals.power(2)
+
+        def sum_of_squares(weights: Array) -> Array:
+            # The square of totals − fitted @ coordinates, expanded so that nothing is dense.
+            fitted = self.fitted.T * weights
+            rest = (fitted @ self.fitted) @ coordinates - 2 * (fitted @ totals)
+            return weights @ squares + np.vecdot(rest, coordinates, axis=0)
+
+        robust = sum_of_squares(np.ones(len(self.mass)))
+        return np.maximum(robust, sum_of_squares(self.mass.mean() / self.mass)).clip(0)
+
+
+def _basis(covariates: Array, root: Array, design: Design) -> Array:
+    """Orthonormal columns that span the weighted covariates, and the intercept if it counts."""
+    columns = np.empty((0, len(root)))
+    if covariates.size:
+        columns = design.absorb((covariates / covariates.std(axis=0)).T)
+    if design.within is None:
+        columns = np.vstack([np.ones(len(root)), columns])
+    vectors, sizes, _ = np.linalg.svd((columns * root).T, full_matrices=False)
+    return vectors[:, sizes > _ROUNDING * np.sqrt(len(root))]
