@@ -9,6 +9,7 @@ from perturbkit.findings.differential.inversion import balance
 from perturbkit.findings.differential.reads import as_reads, log_sizes, without_depth
 from perturbkit.findings.differential.regression import Regression
 from perturbkit.findings.differential.scores import Ladder, with_cells
+from perturbkit.findings.differential.thinning import log_kept
 from perturbkit.findings.differential.typical import Typical, find_typical
 from perturbkit.inference.intervals import p_values, q_values, t_quantile
 from perturbkit.simplex import Array
@@ -143,15 +144,15 @@ def _score(
     """Score twice. The first time finds the unchanged parts, whose depth is then made equal."""
     cells, votes = reads.tocsc()[:, tested], tested + _LEAST_VOTE
     sizes = log_sizes(reads, votes)
-    lift = regression.contrast @ sizes
-    ladder = Ladder.of(cells, sizes, lift * exposure)
+    ladder = Ladder.of(cells, sizes, log_kept(sizes, exposure, regression))
     equal = np.ones((cells.shape[1], len(ladder.rungs)))
     typical = _Scored.of(cells, ladder, equal, regression).typical
 
-    votes[tested], lift = typical.unchanged + _LEAST_VOTE, lift + typical.centre
+    trend = regression.contrast @ sizes + typical.centre
+    votes[tested] = typical.unchanged + _LEAST_VOTE
     sizes = log_sizes(reads, votes)
-    sizes += (lift - regression.contrast @ sizes) * exposure
-    ladder = Ladder.of(cells, sizes, lift * exposure)
+    sizes += (trend - regression.contrast @ sizes) * exposure
+    ladder = Ladder.of(cells, sizes, log_kept(sizes, exposure, regression))
     return _Scored.of(cells, ladder, ladder.best_weights(cells), regression)
 
 

@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from perturbkit.findings.differential.regression import Regression
-from perturbkit.findings.differential.scores import Ladder, above_lowest, with_cells
+from perturbkit.findings.differential.scores import Ladder, with_cells
+from perturbkit.findings.differential.thinning import above_lowest
 from perturbkit.simplex import Array
 
 # In natural logs. After a Newton step this short, what is left is a few thousandths.

@@ -17,9 +17,7 @@ from perturbkit.simplex import Array
 # Steps of 4 follow the logarithm to within a thousandth.
 _LOG_STEP = np.log(4)
 # The top rung is at this quantile of the sizes. Shallower samples use all of their reads there.
-_TOP_QUANTILE = 0.75
-# Thinning goes down to this quantile of the exposure's values, so that no outlier sets the depth.
-_OUTLYING = 0.02
+_TOP_QUANTILE = 0.6
 # Keeps log(1 − u) finite.
 _MOST_KEPT = 0.999
 # Equal weights on the rungs count as much as this many samples.
@@ -39,12 +37,8 @@ class Ladder:
     kept: Array
 
     @classmethod
-    def of(cls, reads: sparse.csc_array, log_sizes: Array, lift: Array) -> "Ladder":
-        """Rungs from a typical size down to where the largest count is half a read.
-
-        `lift` is the part of the log sizes that goes with the exposure. Thinning takes it away.
-        """
-        log_kept = -np.maximum(above_lowest(lift), 0)
+    def of(cls, reads: sparse.csc_array, log_sizes: Array, log_kept: Array) -> "Ladder":
+        """Rungs from a typical size down to where the largest count is half a read."""
         top = np.quantile(log_sizes + log_kept, _TOP_QUANTILE)
         largest = np.max(reads.data * np.exp(top - log_sizes)[reads.indices], initial=1)
         depths = top - np.arange(0, np.log(2 * largest) + _LOG_STEP, _LOG_STEP)
@@ -110,11 +104,6 @@ class Ladder:
             rest = 1 - u
             missed = np.exp(x * (np.log(rest) + ((1 - rest) - u)))
             yield slice(start, stop), cells, 1 - missed, x * u / rest * missed
-
-
-def above_lowest(values: Array) -> Array:
-    """The values less the lowest that is no outlier. Of two levels, neither is one."""
-    return values - np.quantile(np.unique(values), _OUTLYING, method="lower")
 
 
 def with_cells(table: sparse.csc_array, cells: Array) -> sparse.csc_array:
