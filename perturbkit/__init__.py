@@ -24,7 +24,7 @@ _HOMES = {
     "registry": "hookimpl perturbation register",
     "io": "read_metadata read_table taxonomy_sets",
     "api": "Calibration Options Result Stability baseline calibrate dose_response estimate "
-    "SavedResult load pseudocount_path screen simulate_study stability",
+    "SavedResult load pool pseudocount_path screen simulate_study stability",
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
 _SUBMODULES = ("learn", "registry", "report", "simplex", "testing")

@@ -3,6 +3,7 @@
 from perturbkit.api.analysis import estimate, screen
 from perturbkit.api.baselines import baseline, pseudocount_path
 from perturbkit.api.calibration import Calibration, calibrate
+from perturbkit.api.cohorts import pool
 from perturbkit.api.demo import simulate_study
 from perturbkit.api.dose import dose_response
 from perturbkit.api.learner_stability import Stability, stability
@@ -21,6 +22,7 @@ __all__ = [
     "dose_response",
     "estimate",
     "load",
+    "pool",
     "pseudocount_path",
     "screen",
     "simulate_study",

@@ -1,8 +1,8 @@
 """`estimate` and `screen`."""
 
 import functools
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Unpack
 
 import attrs
 import numpy as np
@@ -11,6 +11,7 @@ from sklearn.base import is_classifier
 from perturbkit import registry
 from perturbkit.api import jobs as building
 from perturbkit.api.checkpoints import checkpoint_for
+from perturbkit.api.keywords import EffectKeywords, OptionKeywords, takes_options
 from perturbkit.api.options import Options
 from perturbkit.api.plan import Plan, make_plan
 from perturbkit.api.progress import progress_bar
@@ -19,24 +20,27 @@ from perturbkit.errors import InputError
 from perturbkit.estimation.problem import Job
 from perturbkit.execution import engine, memory, workers
 from perturbkit.perturbations import Perturbation, Simplex
+from perturbkit.perturbations.base import as_list
 from perturbkit.study import Table, as_table, oriented
 
 JobMaker = Callable[[Table, Sequence[Perturbation]], list[Job]]
 
 
-def estimate(table: Any, outcome: Any, effect: Any, **options: Any) -> Result:
+@takes_options()
+def estimate(table: Any, outcome: Any, effect: Any, **options: Unpack[EffectKeywords]) -> Result:
     """Estimate the average effect of one perturbation, or of each in a list.
 
     Args:
         table: Counts, shares or percentages, with samples in rows.
-        outcome: Numbers or two levels; a DataFrame for several outcomes.
-        effect: A perturbation or its name, or a list of them.
-        **options: Any of `Options`. Other keywords, such as `part=`, go to a named effect.
+        outcome: Numbers, levels or a `Survival`; a DataFrame for several outcomes.
+        effect: A perturbation or its name, or a list of them. Keywords that are no options, such
+            as `part=`, go to the effects that are given by name.
     """
     effects, settings = split_keywords(effect, options)
     return analyse(table, outcome, effects, settings, building.single_jobs)
 
 
+@takes_options()
 def screen(
     table: Any,
     outcome: Any,
@@ -44,18 +48,17 @@ def screen(
     *,
     parts: Any = None,
     sets: Any = None,
-    **options: Any,
+    **options: Unpack[OptionKeywords],
 ) -> Result:
     """Estimate each effect for every part, or for every set of parts.
 
     Args:
         table: Counts, shares or percentages, with samples in rows.
-        outcome: Numbers or two levels; a DataFrame for several outcomes.
+        outcome: Numbers, levels or a `Survival`; a DataFrame for several outcomes.
         effects: Names or perturbations. By default `cfi_mult` and `cke`, or for sets `cai_mult`
             and `cae`.
         parts: Screen only these. The others stay in the composition.
         sets: A mapping from names to parts, a Series that gives each part's set, or a rank.
-        **options: Any of `Options`.
     """
     resolved, make_jobs = screen_request(table, effects, parts, sets)
     return analyse(table, outcome, resolved, Options.of(options), make_jobs)
@@ -74,14 +77,30 @@ def screen_request(
     return building.resolve_all(effects), make_jobs
 
 
-def split_keywords(effect: Any, keywords: dict[str, Any]) -> tuple[list[Perturbation], Options]:
-    """Tell the parameters of an effect that is given by name from the options."""
-    own = registry.current().find("effect", effect).parameters if isinstance(effect, str) else {}
-    parameters = {key: value for key, value in keywords.items() if key in own}
-    effects = building.resolve_all(
-        registry.perturbation(effect, **parameters) if parameters else effect
-    )
-    return effects, Options.of({key: value for key, value in keywords.items() if key not in own})
+def split_keywords(effect: Any, keywords: Mapping[str, Any]) -> tuple[list[Perturbation], Options]:
+    """Tell the options from the parameters of effects that are given by name.
+
+    A keyword that could be either is the option, unless the option cannot take its value.
+    """
+    named = {
+        name: registry.current().find("effect", name).parameters.keys()
+        for name in as_list(effect)
+        if isinstance(name, str)
+    }
+    parameters = {
+        key: value
+        for key, value in keywords.items()
+        if any(key in own for own in named.values()) and not Options.accepts(key, value)
+    }
+    options = Options.of({key: keywords[key] for key in keywords if key not in parameters})
+    built = {
+        name: registry.perturbation(
+            name, **{key: parameters[key] for key in own & parameters.keys()}
+        )
+        for name, own in named.items()
+    }
+    effects = [built.pop(e, None) if isinstance(e, str) else e for e in as_list(effect)]
+    return building.resolve_all([e for e in effects if e is not None]), options
 
 
 def set_up(

@@ -3,13 +3,14 @@
 import numbers
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import attrs
 import numpy as np
 import pandas as pd
 
 from perturbkit.api.jobs import position_finder
+from perturbkit.api.keywords import OptionKeywords, takes_options
 from perturbkit.api.options import Options
 from perturbkit.api.plan import Plan, make_plan
 from perturbkit.api.progress import progress_bar
@@ -77,6 +78,7 @@ _METHODS = {
 }
 
 
+@takes_options(without=["estimator", "nuisances", "checkpoint", "scheduler"])
 def baseline(
     table: Any,
     outcome: Any,
@@ -85,7 +87,7 @@ def baseline(
     parts: Any = None,
     pseudocount: float | None = None,
     shuffles: int | None = None,
-    **options: Any,
+    **options: Unpack[OptionKeywords],
 ) -> Result:
     """Run one of the usual analyses, for comparison with `screen` or `estimate`.
 
@@ -103,11 +105,12 @@ def baseline(
             need a `learner` use a random forest by default.
     """
     own = {"parts": parts, "pseudocount": pseudocount, "shuffles": shuffles}
-    method, plan = _set_up(table, outcome, method, own, options)
+    method, plan = _set_up(table, outcome, method, own, dict(options))
     with workers.using(plan.options.workers):
         return _run(plan, method, own)
 
 
+@takes_options(without=["estimator", "nuisances", "checkpoint", "scheduler"])
 def pseudocount_path(
     table: Any,
     outcome: Any,
@@ -115,7 +118,7 @@ def pseudocount_path(
     *,
     pseudocounts: Sequence[float] | None = None,
     parts: Any = None,
-    **options: Any,
+    **options: Unpack[OptionKeywords],
 ) -> pd.DataFrame:
     """The log-contrast coefficients under each of several pseudocounts.
 
@@ -133,7 +136,7 @@ def pseudocount_path(
         `ci_low`, `ci_high`, `p_value`, `q_value`, `status`, `note`, `outcome` and any `subgroup`.
         `attrs["default_pseudocount"]` is half the smallest non-zero share.
     """
-    method, plan = _set_up(table, outcome, method, {"pseudocount": True}, options)
+    method, plan = _set_up(table, outcome, method, {"pseudocount": True}, dict(options))
     usual = _half_smallest_share(plan)
     if pseudocounts is None:
         pseudocounts = [value for value in usual * np.logspace(-2, 2, 9) if value < 1]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import attrs
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 
 from perturbkit.api.analysis import analyse, screen_request, set_up
 from perturbkit.api.display import CalibrationDisplay
+from perturbkit.api.keywords import OptionKeywords, takes_options
 from perturbkit.api.options import Options
 from perturbkit.api.plan import OUTCOMES_TOGETHER, Description, Plan
 from perturbkit.api.progress import progress_bar
@@ -103,6 +104,7 @@ class Calibration(CalibrationDisplay):
         return f"{self.to_frame().round(3).to_string(index=False)}\n{self.verdict()}"
 
 
+@takes_options(without=["subgroups", "reference", "compare"])
 def calibrate(
     table: Any,
     effects: Any = None,
@@ -110,7 +112,7 @@ def calibrate(
     draws: int = 24,
     parts: Any = None,
     sets: Any = None,
-    **options: Any,
+    **options: Unpack[OptionKeywords],
 ) -> Calibration:
     """Simulate outcomes with known effects on this table, and analyse them as `screen` would.
 

@@ -1,7 +1,7 @@
 """`dose_response`."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import attrs
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from perturbkit.api import jobs as building
 from perturbkit.api.analysis import job_labels, set_up, split_keywords
 from perturbkit.api.effect_rows import EffectRow
+from perturbkit.api.keywords import EffectKeywords, takes_options
 from perturbkit.api.result import Result
 from perturbkit.errors import InputError
 from perturbkit.estimation.dose import DoseResponse
@@ -17,8 +18,14 @@ from perturbkit.execution import memory, workers
 from perturbkit.perturbations import DirectionalPerturbation
 
 
+@takes_options(without=["estimator"])
 def dose_response(
-    table: Any, outcome: Any, effect: Any, *, doses: Sequence[float] | None = None, **options: Any
+    table: Any,
+    outcome: Any,
+    effect: Any,
+    *,
+    doses: Sequence[float] | None = None,
+    **options: Unpack[EffectKeywords],
 ) -> Result:
     """The mean outcome after every sample moves by γ along a directional perturbation.
 
@@ -32,7 +39,7 @@ def dose_response(
         doses: Values of γ. By default, a grid that goes as far as the data support.
         **options: As in `estimate`. The estimator is always nonparametric.
     """
-    effects, settings = split_keywords(effect, options | {"estimator": "nonparametric"})
+    effects, settings = split_keywords(effect, {**options, "estimator": "nonparametric"})
     if len(effects) != 1 or not isinstance(effects[0], DirectionalPerturbation):
         raise InputError(
             "A dose-response needs one directional effect. For a jump, use `estimate`."

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import attrs
 import numpy as np
@@ -11,6 +11,7 @@ import pandas as pd
 
 from perturbkit.api.analysis import screen
 from perturbkit.api.display import StabilityDisplay
+from perturbkit.api.keywords import OptionKeywords, takes_options
 from perturbkit.api.options import Options
 from perturbkit.api.result import Result
 from perturbkit.errors import InputError
@@ -84,22 +85,26 @@ def _evidence(frame: pd.DataFrame) -> pd.Series:
     )
 
 
+@takes_options(without=["learner"])
 def stability(
     table: Any,
     outcome: Any,
     effects: Any = None,
     *,
     learners: Sequence[Any] | Mapping[str, Any] = ("default", "ridge", "boosting"),
-    **options: Any,
+    parts: Any = None,
+    sets: Any = None,
+    **options: Unpack[OptionKeywords],
 ) -> Stability:
     """Run `screen` with each learner, on the same folds.
 
     Args:
         table: Counts, shares or percentages, with samples in rows.
-        outcome: Numbers or two levels.
+        outcome: As in `screen`.
         effects: As in `screen`.
         learners: Registered names or estimators, or a mapping from labels to them.
-        **options: As in `screen`. Other learners fit part by part, so `parts=` saves time.
+        parts: As in `screen`.
+        sets: As in `screen`.
     """
     if not isinstance(learners, Mapping):
         learners = {
@@ -110,8 +115,7 @@ def stability(
     made = {name: Options(learner=learner).learner for name, learner in learners.items()}
     folder, results = options.pop("checkpoint", None), {}
     for number, (name, learner) in enumerate(made.items()):
-        checkpoint = folder and Path(folder, f"learner-{number}")
-        results[name] = screen(
-            table, outcome, effects, learner=learner, checkpoint=checkpoint, **options
-        )
+        own = options.copy()
+        own["learner"], own["checkpoint"] = learner, folder and Path(folder, f"learner-{number}")
+        results[name] = screen(table, outcome, effects, parts=parts, sets=sets, **own)
     return Stability(results)

@@ -1,13 +1,13 @@
 """The options that `estimate`, `screen` and their relatives share."""
 
 import numbers
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Any
 
 import attrs
 
-from perturbkit import registry
+from perturbkit import defaults, registry
 from perturbkit.errors import InputError, unknown
 
 ESTIMATORS = ("partially_linear", "nonparametric")
@@ -61,7 +61,7 @@ class Options:
         scale: "difference", "log_odds", "log_hazard" or a plugin's. By default, ordered levels
             get log odds, times to an event log hazards, and other outcomes differences.
         subgroups: A column of levels. Each effect is estimated within each level.
-        reference: The level of a two-level outcome that is coded 0.
+        reference: The level of the outcome that is coded 0.
         compare: Two levels of an outcome that has more, the reference first.
         depth: Whether to adjust for the log of each sample's total. By default, if the table
             holds counts whose totals vary.
@@ -85,22 +85,27 @@ class Options:
     weights: Any = None
     scale: str | None = None
     subgroups: Any = None
-    reference: Any = None
+    reference: Any = attrs.field(default=None)
     compare: Sequence[Any] | None = None
     depth: bool | None = None
-    estimator: str = attrs.field(default=ESTIMATORS[0], converter=_estimator)
+    estimator: str = attrs.field(default=defaults.ESTIMATOR, converter=_estimator)
     nuisances: str | None = attrs.field(default=None, converter=_nuisances)
     learner: Any = attrs.field(default=None, converter=_learner)
-    folds: Any = attrs.field(default=5)
-    repeats: int = attrs.field(default=1, validator=_at_least(1))
-    seed: int = attrs.field(default=0, validator=_at_least(0))
-    level: float = attrs.field(default=0.95)
+    folds: Any = attrs.field(default=defaults.FOLDS)
+    repeats: int = attrs.field(default=defaults.REPEATS, validator=_at_least(1))
+    seed: int = attrs.field(default=defaults.SEED, validator=_at_least(0))
+    level: float = attrs.field(default=defaults.LEVEL)
     workers: int | None = attrs.field(
         default=None, validator=attrs.validators.optional(_at_least(1))
     )
     progress: bool = True
     checkpoint: str | PathLike[str] | None = None
     scheduler: str | None = None
+
+    @reference.validator
+    def _check_reference(self, _: object, reference: Any) -> None:
+        if hasattr(reference, "__len__") and not isinstance(reference, str):
+            raise InputError("`reference` is the outcome's level that is coded 0, so one value.")
 
     @folds.validator
     def _check_folds(self, field: attrs.Attribute, folds: Any) -> None:
@@ -115,14 +120,21 @@ class Options:
 
     @level.validator
     def _check_level(self, _: object, level: float) -> None:
-        if not 0 < level < 1:
+        if not (isinstance(level, numbers.Real) and 0 < float(level) < 1):
             raise InputError(f"`level` must lie between 0 and 1, such as 0.95, not {level}.")
 
     @classmethod
-    def of(cls, keywords: dict[str, Any]) -> "Options":
+    def of(cls, keywords: Mapping[str, Any]) -> "Options":
         for name in keywords.keys() - attrs.fields_dict(cls).keys():
             raise unknown("option", name, attrs.fields_dict(cls))
         return cls(**keywords)
+
+    @classmethod
+    def accepts(cls, name: str, value: Any) -> bool:
+        try:
+            return name in attrs.fields_dict(cls) and bool(cls(**{name: value}))
+        except InputError:
+            return False
 
     def settings(self) -> dict[str, Any]:
         """The plain choices that decide the numbers."""

@@ -8,8 +8,8 @@ import warnings
 import typer
 
 from perturbkit.cli.bundles import with_bundles
-from perturbkit.cli.repeats import OneValueEach
 from perturbkit.cli.terminal import say
+from perturbkit.cli.usage import CheckedCommand
 from perturbkit.errors import InputError, explaining_memory_errors
 
 app = typer.Typer(
@@ -21,7 +21,7 @@ app = typer.Typer(
 
 
 _COMMANDS = {
-    "Effects": ["screen", "estimate", "dose", "demo"],
+    "Effects": ["screen", "estimate", "dose", "pool", "demo"],
     "Checks on an analysis": ["inspect", "calibrate", "stability", "baseline"],
     "Prediction": ["augment", "evaluate"],
     "Plugins": ["list", "check", "new-plugin"],
@@ -29,7 +29,7 @@ _COMMANDS = {
 for panel, names in _COMMANDS.items():
     for name in names:
         module = importlib.import_module(f"perturbkit.cli.{name.replace('-', '_')}_command")
-        app.command(name, cls=OneValueEach, rich_help_panel=panel)(with_bundles(module.run))
+        app.command(name, cls=CheckedCommand, rich_help_panel=panel)(with_bundles(module.run))
 
 
 def main() -> None:

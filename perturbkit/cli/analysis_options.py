@@ -7,25 +7,27 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from perturbkit import defaults
+from perturbkit.cli.columns import column, columns, in_order
 from perturbkit.errors import InputError, unknown
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from perturbkit.io import Study
     from perturbkit.perturbations import Perturbation
+
+
+_DESIGN = "Study design"
 
 
 def option(name: str, metavar: str | None, help: str, panel: str | None = None) -> Any:
     return typer.Option(name, metavar=metavar, help=help, rich_help_panel=panel)
 
 
-def columns(study: "Study", names: list[str] | None) -> "pd.DataFrame | None":
-    import pandas as pd
-
-    return (
-        pd.concat([study.column(name) for name in dict.fromkeys(names)], axis=1) if names else None
-    )
+Folds = Annotated[int, option("--folds", "N", "Folds for cross-fitting.", "Fitting")]
+Repeats = Annotated[int, option("--repeats", "N", "Different splits into folds.", "Fitting")]
+Seed = Annotated[int, option("--seed", "N", "Sets all that is drawn at random.", "Fitting")]
+Level = Annotated[float, option("--level", "P", "The coverage of the intervals.", "Fitting")]
+Workers = Annotated[int | None, option("--workers", "N", "The most cores to use.", "Fitting")]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,8 +35,9 @@ class OutcomeOptions:
     """What to explain."""
 
     outcome: Annotated[
-        list[str], option("--outcome", "COLUMN", "Numbers or two levels. Repeat for several.")
-    ]
+        list[str] | None,
+        option("--outcome", "COLUMN", "Numbers or levels. Repeat, or give a pattern: 'met*'."),
+    ] = None
     reference: Annotated[
         str | None, option("--reference", "LEVEL", "The outcome's level that is coded 0.")
     ] = None
@@ -45,14 +48,37 @@ class OutcomeOptions:
     subgroup: Annotated[
         str | None, option("--subgroup", "COLUMN", "Estimate within each level.")
     ] = None
+    order: Annotated[
+        str | None, option("--order", "A,B,C", "The outcome's levels, lowest first.", _DESIGN)
+    ] = None
+    time: Annotated[
+        str | None, option("--time", "COLUMN", "Time to an event, as the outcome.", _DESIGN)
+    ] = None
+    event: Annotated[
+        str | None, option("--event", "COLUMN", "1 if it happened, 0 if censored.", _DESIGN)
+    ] = None
+    scale: Annotated[
+        str | None, option("--scale", "NAME", "log_odds gives odds ratios for two levels.", _DESIGN)
+    ] = None
+
+    def __post_init__(self) -> None:
+        if bool(self.outcome) == bool(self.time):
+            raise InputError("Give either --outcome, or --time with --event.")
+        if self.order and self.time:
+            raise InputError("--order is for the levels of an --outcome, and a time has none.")
 
     def keywords(self, study: "Study") -> dict[str, Any]:
-        subgroups = None if self.subgroup is None else study.column(self.subgroup)
+        from perturbkit.study import Survival
+
+        outcome: Any = columns(study, self.outcome)
+        if self.time:
+            outcome = Survival(column(study, self.time), column(study, self.event))
         return {
-            "outcome": columns(study, self.outcome),
+            "outcome": in_order(outcome, self.order) if self.order else outcome,
             "reference": self.reference,
             "compare": self.compare,
-            "subgroups": subgroups,
+            "scale": self.scale,
+            "subgroups": column(study, self.subgroup),
         }
 
 
@@ -72,10 +98,21 @@ class AdjustmentOptions:
             "--depth/--no-depth", None, "Adjust for log totals. By default, if they are counts."
         ),
     ] = None
+    within: Annotated[
+        str | None, option("--within", "COLUMN", "Count only changes within each person.", _DESIGN)
+    ] = None
+    weight: Annotated[
+        str | None, option("--weight", "COLUMN", "Survey or population weights.", _DESIGN)
+    ] = None
 
     def keywords(self, study: "Study") -> dict[str, Any]:
-        groups = None if self.group is None else study.column(self.group)
-        return {"covariates": columns(study, self.covariate), "groups": groups, "depth": self.depth}
+        return {
+            "covariates": columns(study, self.covariate),
+            "groups": column(study, self.group),
+            "within": column(study, self.within),
+            "weights": column(study, self.weight),
+            "depth": self.depth,
+        }
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,21 +120,20 @@ class EngineOptions:
     """How to estimate, and where."""
 
     estimator: Annotated[
-        str, option("--estimator", "NAME", "partially_linear or nonparametric.", "Fitting")
-    ] = "partially_linear"
+        str, option("--estimator", "NAME", "One from `perturbkit list`.", "Fitting")
+    ] = defaults.ESTIMATOR
     learner: Annotated[
+        str | None, option("--learner", "NAME", "One from `perturbkit list`.", "Fitting")
+    ] = None
+    nuisances: Annotated[
         str | None,
-        option("--learner", "NAME", "One from `perturbkit list`, fitted part by part.", "Fitting"),
+        option("--nuisances", "WAY", "whole_table shares the fits; per_part does not.", "Fitting"),
     ] = None
-    folds: Annotated[int, option("--folds", "N", "Folds for cross-fitting.", "Fitting")] = 5
-    repeats: Annotated[int, option("--repeats", "N", "Different splits into folds.", "Fitting")] = 1
-    seed: Annotated[int, option("--seed", "N", "Sets the folds.", "Fitting")] = 0
-    level: Annotated[float, option("--level", "P", "The coverage of the intervals.", "Fitting")] = (
-        0.95
-    )
-    workers: Annotated[
-        int | None, option("--workers", "N", "The most cores to use.", "Fitting")
-    ] = None
+    folds: Folds = defaults.FOLDS
+    repeats: Repeats = defaults.REPEATS
+    seed: Seed = defaults.SEED
+    level: Level = defaults.LEVEL
+    workers: Workers = None
     checkpoint: Annotated[
         Path | None,
         option("--checkpoint", "DIR", "Keep finished work here, and resume.", "Fitting"),
@@ -148,14 +184,14 @@ class EffectOptions:
         for entry in entries:
             kind: Any = entry.factory
             # Labels stay text: the part called 001 is not the number 1.
-            texts = dict.fromkeys(kind.part_fields, lambda values: values[-1]) | dict.fromkeys(
-                kind.set_fields, list
-            )
-            own = {
-                key: texts.get(key, _literal)(values)
-                for key, values in given.items()
-                if key in entry.parameters
-            }
+            own: dict[str, Any] = {}
+            for key in given.keys() & entry.parameters:
+                if key in kind.set_fields:
+                    own[key] = given[key]
+                elif len(given[key]) > 1:
+                    raise InputError(f"{entry.name} takes one value of {key}, not {given[key]}.")
+                else:
+                    own[key] = given[key][0] if key in kind.part_fields else _literal(given[key][0])
             effect = registry.perturbation(entry.name, **own)
             if not (aimed and self.part):
                 effects.append(effect)
@@ -179,12 +215,12 @@ class EffectOptions:
         return given
 
 
-def _literal(values: list[str]) -> Any:
+def _literal(text: str) -> Any:
     """A number, list or mapping as Python writes it; anything else is text."""
     try:
-        return ast.literal_eval(values[-1].strip())
+        return ast.literal_eval(text.strip())
     except (ValueError, SyntaxError):
-        return values[-1]
+        return text
 
 
 Sets = Annotated[

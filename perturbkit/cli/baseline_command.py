@@ -1,6 +1,16 @@
 from typing import Annotated, Any
 
-from perturbkit.cli.analysis_options import AdjustmentOptions, OutcomeOptions, option
+from perturbkit import defaults
+from perturbkit.cli.analysis_options import (
+    AdjustmentOptions,
+    Folds,
+    Level,
+    OutcomeOptions,
+    Repeats,
+    Seed,
+    Workers,
+    option,
+)
 from perturbkit.cli.output_options import ResultOutput, show_frame
 from perturbkit.cli.study_options import StudyOptions
 from perturbkit.cli.terminal import say
@@ -35,13 +45,11 @@ def run(
     shuffles: Annotated[
         int | None, option("--shuffles", "N", "Shuffles of each part; by default, 5.", "Fitting")
     ] = None,
-    folds: Annotated[int, option("--folds", "N", "Folds to hold out.", "Fitting")] = 5,
-    repeats: Annotated[int, option("--repeats", "N", "Different splits.", "Fitting")] = 1,
-    seed: Annotated[int, option("--seed", "N", "Sets the folds and shuffles.", "Fitting")] = 0,
-    level: Annotated[float, option("--level", "P", "The intervals' coverage.", "Fitting")] = 0.95,
-    workers: Annotated[
-        int | None, option("--workers", "N", "The most cores to use.", "Fitting")
-    ] = None,
+    folds: Folds = defaults.FOLDS,
+    repeats: Repeats = defaults.REPEATS,
+    seed: Seed = defaults.SEED,
+    level: Level = defaults.LEVEL,
+    workers: Workers = None,
 ) -> None:
     """Run one of the usual analyses, for comparison."""
     from perturbkit import api

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from perturbkit.cli.analysis_options import option
+from perturbkit.cli.pooled_output import show_pooled
 from perturbkit.cli.terminal import say, show_table
 
 if TYPE_CHECKING:
@@ -67,6 +68,9 @@ class ResultOutput(TableOutput):
             "Output",
         ),
     ] = None
+    pool: Annotated[
+        bool, option("--pool", None, "Pool the subgroups as cohorts, in --output too.", "Output")
+    ] = False
 
     def check(self, inputs: Iterable[Path]) -> None:
         from perturbkit.io import check_output
@@ -77,17 +81,22 @@ class ResultOutput(TableOutput):
 
     def deliver(self, result: "Result", inputs: Iterable[Path]) -> None:
         """Write the files first, so that a closed pipe or a mistyped contrast loses nothing."""
+        from perturbkit.api.cohorts import pool_subgroups
         from perturbkit.report import text
 
         result = result.simultaneous() if self.simultaneous else result
         written = record(result.description.settings, inputs)
+        pooled = pool_subgroups(result) if self.pool else None
         if self.output:
-            result.save(self.output, written)
+            (result if pooled is None else pooled).save(self.output, written)
         if self.report:
             result.to_html(self.report, record=written)
         say("\n".join(text.analysed(result.description)))
         self._show(result)
-        if len({row.labels.get("subgroup") for row in result.rows}) > 1:
+        if pooled is not None:
+            say("\nPooled over the cohorts", "bold")
+            show_pooled(pooled, self.top)
+        elif len({row.labels.get("subgroup") for row in result.rows}) > 1:
             say("\nDifferences between subgroups", "bold")
             self._show(result.subgroup_differences())
         if self.contrast:
