@@ -115,7 +115,9 @@ def test_format_1_opens_whole():
 @pytest.mark.parametrize("older", ["format 1", "method"])
 def test_an_older_methods_rows_are_neither_used_nor_lost(narrow, tmp_path, monkeypatch, older):
     def run(**options):
-        return pk.estimate(narrow.z, narrow.y, "cfi_mult", part="a", learner="ridge", **options)
+        return pk.estimate(
+            narrow.z, narrow.y, "cfi_mult", part="a", learner="ridge", folds=2, **options
+        )
 
     if older == "method":
         run(checkpoint=tmp_path)

@@ -32,7 +32,7 @@ def run(narrow, meta, tmp_path, command):
     narrow.z.to_csv(tmp_path / "z.csv", index_label="id")
     meta.to_csv(tmp_path / "meta.csv", index_label="id")
     line = ["estimate", tmp_path / "z.csv", "--metadata", tmp_path / "meta.csv"]
-    line += ["--effect", "cfi_mult", "--part", "a", "--learner", "ridge"]
+    line += ["--effect", "cfi_mult", "--part", "a", "--learner", "ridge", "--folds", 2]
     return lambda options: command(*line, *options.split(), "--output", tmp_path / "out.csv")
 
 
@@ -50,7 +50,9 @@ def run(narrow, meta, tmp_path, command):
 def test_the_command_gives_pythons_numbers(run, narrow, meta, tmp_path, options, keywords):
     assert run(options).status == 0
     found = pk.load(tmp_path / "out.csv").to_frame()
-    result = pk.estimate(narrow.z, effect="cfi_mult", part="a", learner="ridge", **keywords(meta))
+    result = pk.estimate(
+        narrow.z, effect="cfi_mult", part="a", learner="ridge", folds=2, **keywords(meta)
+    )
     pd.testing.assert_frame_equal(found, result.to_frame(), rtol=1e-5)
     if set(result.description.scales.values()) != {"difference"}:
         np.testing.assert_allclose(found["ratio"], 2 ** found["estimate"])

@@ -33,7 +33,7 @@ def test_the_relatives_show_them_too(name):
 def test_an_effects_parameter_does_not_swallow_an_option(narrow):
     def run(effect, **keywords):
         outcome = np.where(narrow.y > 0, "hi", "lo")
-        return pk.estimate(narrow.z, outcome, effect, learner="ridge", **keywords)
+        return pk.estimate(narrow.z, outcome, effect, learner="ridge", folds=2, **keywords)
 
     assert run("aitchison_mixup", reference="lo").description.outcomes == {"outcome": ("lo", "hi")}
     point = [0.4, 0.3, 0.2, 0.1]  # which can be no level

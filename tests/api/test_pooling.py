@@ -15,7 +15,7 @@ COHORTS = np.arange(500) % 3
 
 def screen(narrow, outcome=None, rows=slice(None), **options):
     outcome = narrow.y if outcome is None else outcome
-    return pk.screen(narrow.z[rows], outcome[rows], "cfi_mult", learner="ridge", **options)
+    return pk.screen(narrow.z[rows], outcome[rows], "cfi_mult", learner="ridge", folds=2, **options)
 
 
 @pytest.fixture(scope="module")
