@@ -6,12 +6,11 @@ from typing import Any, Unpack
 
 import attrs
 import numpy as np
-from sklearn.base import is_classifier
 
 from perturbkit import registry
 from perturbkit.api import jobs as building
 from perturbkit.api.checkpoints import checkpoint_for
-from perturbkit.api.keywords import EffectKeywords, OptionKeywords, takes_options
+from perturbkit.api.keywords import EffectKeywords, takes_options
 from perturbkit.api.options import Options
 from perturbkit.api.plan import Plan, make_plan
 from perturbkit.api.progress import progress_bar
@@ -40,7 +39,7 @@ def estimate(table: Any, outcome: Any, effect: Any, **options: Unpack[EffectKeyw
     return analyse(table, outcome, effects, settings, building.single_jobs)
 
 
-@takes_options()
+@takes_options(without=["part"])
 def screen(
     table: Any,
     outcome: Any,
@@ -48,7 +47,7 @@ def screen(
     *,
     parts: Any = None,
     sets: Any = None,
-    **options: Unpack[OptionKeywords],
+    **options: Unpack[EffectKeywords],
 ) -> Result:
     """Estimate each effect for every part, or for every set of parts.
 
@@ -56,12 +55,18 @@ def screen(
         table: Counts, shares or percentages, with samples in rows.
         outcome: Numbers, levels or a `Survival`; a DataFrame for several outcomes.
         effects: Names or perturbations. By default `cfi_mult` and `cke`, or for sets `cai_mult`
-            and `cae`.
+            and `cae`. Keywords that are no options, such as `source=`, go to those given by name.
         parts: Screen only these. The others stay in the composition.
         sets: A mapping from names to parts, a Series that gives each part's set, or a rank.
     """
-    resolved, make_jobs = screen_request(table, effects, parts, sets)
-    return analyse(table, outcome, resolved, Options.of(options), make_jobs)
+    chosen, settings = split_keywords(_or_default(effects, sets), options)
+    resolved, make_jobs = screen_request(table, chosen, parts, sets)
+    return analyse(table, outcome, resolved, settings, make_jobs)
+
+
+def _or_default(effects: Any, sets: Any) -> Any:
+    default = ["cfi_mult", "cke"] if sets is None else ["cai_mult", "cae"]
+    return default if effects is None else effects
 
 
 def screen_request(
@@ -69,12 +74,10 @@ def screen_request(
 ) -> tuple[list[Perturbation], JobMaker]:
     if parts is not None and sets is not None:
         raise InputError("Give `parts` or `sets`, not both.")
-    if effects is None:
-        effects = ["cfi_mult", "cke"] if sets is None else ["cai_mult", "cae"]
     make_jobs = functools.partial(
         building.screen_jobs, parts=parts, sets=building.sets_of(sets, table)
     )
-    return building.resolve_all(effects), make_jobs
+    return building.resolve_all(_or_default(effects, sets)), make_jobs
 
 
 def split_keywords(effect: Any, keywords: Mapping[str, Any]) -> tuple[list[Perturbation], Options]:
@@ -116,7 +119,7 @@ def set_up(
     jobs = make_jobs(table, effects)
     has_depth = all(isinstance(effect.domain, Simplex) for effect in effects)
     plan = make_plan(table, outcome, options, has_depth=has_depth, n_jobs=len(jobs))
-    if options.learner is not None and is_classifier(options.learner):
+    if options.has_classifier:
         plan.description.notes.append(
             "The classifier was used for two-level targets, and the default learner for any others."
         )

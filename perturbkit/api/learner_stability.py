@@ -11,7 +11,7 @@ import pandas as pd
 
 from perturbkit.api.analysis import screen
 from perturbkit.api.display import StabilityDisplay
-from perturbkit.api.keywords import OptionKeywords, takes_options
+from perturbkit.api.keywords import EffectKeywords, takes_options
 from perturbkit.api.options import Options
 from perturbkit.api.result import Result
 from perturbkit.errors import InputError
@@ -85,7 +85,7 @@ def _evidence(frame: pd.DataFrame) -> pd.Series:
     )
 
 
-@takes_options(without=["learner"])
+@takes_options(without=["learner", "part"])
 def stability(
     table: Any,
     outcome: Any,
@@ -94,7 +94,7 @@ def stability(
     learners: Sequence[Any] | Mapping[str, Any] = ("default", "ridge", "boosting"),
     parts: Any = None,
     sets: Any = None,
-    **options: Unpack[OptionKeywords],
+    **options: Unpack[EffectKeywords],
 ) -> Stability:
     """Run `screen` with each learner, on the same folds.
 

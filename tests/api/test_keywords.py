@@ -47,3 +47,8 @@ def test_a_parameter_goes_to_each_named_effect_that_has_it(narrow):
     assert frame["part"].tolist() == ["a", "", "a"]
     with pytest.raises(pk.InputError, match="Did you mean 'weights'"):
         pk.estimate(narrow.z, narrow.y, "cfi_mult", part="a", weight=1)
+
+
+def test_a_screen_fills_in_what_the_parameters_leave_open(narrow):
+    result = pk.screen(narrow.z, narrow.y, "cai_unit", source="a", learner="ridge", folds=2)
+    assert result.to_frame()["part"].tolist() == ["b", "c", "d"]
