@@ -10,6 +10,7 @@ nav:
   - Analysing:
       - Screening and estimating: screening.md
       - Choosing an effect: effects.md
+      - Study designs: designs.md
       - Files: files.md
       - Inference: inference.md
       - Plots and the report: report.md
