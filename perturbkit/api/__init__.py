@@ -5,6 +5,8 @@ from perturbkit.api.baselines import baseline, pseudocount_path
 from perturbkit.api.calibration import Calibration, calibrate
 from perturbkit.api.cohorts import pool
 from perturbkit.api.demo import simulate_study
+from perturbkit.api.differential_abundance import differential
+from perturbkit.api.differential_result import Differential
 from perturbkit.api.dose import dose_response
 from perturbkit.api.learner_stability import Stability, stability
 from perturbkit.api.loading import SavedResult, load
@@ -13,12 +15,14 @@ from perturbkit.api.result import Result
 
 __all__ = [
     "Calibration",
+    "Differential",
     "Options",
     "Result",
     "SavedResult",
     "Stability",
     "baseline",
     "calibrate",
+    "differential",
     "dose_response",
     "estimate",
     "load",

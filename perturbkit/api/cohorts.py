@@ -7,6 +7,7 @@ from typing import Any
 import attrs
 import pandas as pd
 
+from perturbkit.api.differential_result import Differential
 from perturbkit.api.loading import SavedResult, load
 from perturbkit.api.plan import Description
 from perturbkit.api.pooling import pooled_frame
@@ -66,6 +67,8 @@ def _is_path(value: object) -> bool:
 
 
 def _rows_of(name: str, result: Any) -> pd.DataFrame:
+    if isinstance(result, Differential):
+        return result.as_effects()
     if getattr(result, "kind", None) not in ("effects", "reallocation"):
         raise InputError(f"{name} is not a result of `screen`, `estimate` or their relatives.")
     if result.description.settings.get("estimator") == "unknown":
@@ -92,6 +95,7 @@ def _check_alike(descriptions: Mapping[str, Description]) -> None:
             meaning = {
                 "scale": description.scales.get(outcome, Outcome.scale),
                 "coding": ", ".join(levels or ["a quantity"]).casefold(),
+                "yardstick": description.settings.get("relative_to", ""),
                 "design": "within people" if description.within else "between people",
             }
             for aspect, own in meaning.items():

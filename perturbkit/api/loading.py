@@ -9,6 +9,7 @@ import attrs
 import pandas as pd
 
 from perturbkit.api.checkpoints import finished_rows
+from perturbkit.api.differential_result import Differential
 from perturbkit.api.display import ResultDisplay
 from perturbkit.api.plan import Description
 from perturbkit.api.pooling import pooled_frame
@@ -79,7 +80,7 @@ class SavedResult(Saveable, ResultDisplay):
         return self._tables[name].copy()
 
 
-def load(path: str | PathLike[str]) -> SavedResult:
+def load(path: str | PathLike[str]) -> SavedResult | Differential:
     """Open a result that this or an earlier version saved, or a checkpoint's finished rows.
 
     Args:
@@ -103,6 +104,8 @@ def load(path: str | PathLike[str]) -> SavedResult:
         )
     description = description_of(frame, record.get("options", {}), record.pop("analysis", {}))
     kind = record.pop("kind", "effects" if has_effects else "table")
+    if kind == Differential.kind:  # its table is all that it ever holds
+        return Differential(description, frame, record)
     return SavedResult(kind, description, record, frame, tables)
 
 

@@ -21,7 +21,7 @@ app = typer.Typer(
 
 
 _COMMANDS = {
-    "Effects": ["screen", "estimate", "dose", "pool", "demo"],
+    "Effects": ["screen", "differential", "estimate", "dose", "pool", "demo"],
     "Checks on an analysis": ["inspect", "calibrate", "stability", "baseline"],
     "Prediction": ["augment", "evaluate"],
     "Plugins": ["list", "check", "new-plugin"],

@@ -4,28 +4,29 @@ import numpy as np
 from scipy import sparse
 
 from perturbkit.simplex import Array
-from perturbkit.study.depth import shares_of
 
 # Among this many parts, with most samples lacking some, the smallest share that a sample shows
 # is its limit of detection. Among fewer it is just a part.
-_MANY_PARTS = 30
+_MANY_PARTS = 15
 # Measured amounts have no counting noise. With this many reads for the smallest, nor do ours.
-_READS_OF_SMALLEST_AMOUNT = 100
+_READS_OF_SMALLEST = 100
 # A covariate that follows the totals this closely is the depth.
 _SAME_AS_DEPTH = 0.99
 
 
 def as_reads(values: sparse.csr_array) -> sparse.csr_array:
     """Counts as they are. Shares as the counts that would have the same limit of detection."""
-    if np.array_equal(values.data, np.rint(values.data)):
-        return values.astype(float, copy=False)
-    reads, present = shares_of(values), np.diff(values.indptr)
+    present, totals = np.diff(values.indptr), values.sum(axis=1)
+    smallest = np.minimum.reduceat(values.data, values.indptr[:-1])
     n_parts = np.count_nonzero(np.bincount(values.indices))
-    if n_parts >= _MANY_PARTS and np.median(present) < n_parts:
-        reads.data /= np.repeat(np.minimum.reduceat(reads.data, reads.indptr[:-1]), present)
-    else:
-        reads.data *= _READS_OF_SMALLEST_AMOUNT / reads.data.min()
-    return reads
+    has_limit = n_parts >= _MANY_PARTS and np.median(present) < n_parts
+    # Counts per million may be whole numbers too, but have one total and no single reads.
+    rescaled = has_limit and np.ptp(totals) < 0.01 * totals.max() and np.median(smallest) > 1
+    if not rescaled and np.array_equal(values.data, np.rint(values.data)):
+        return values.astype(float, copy=False)
+    limits = smallest if has_limit else totals * np.min(smallest / totals) / _READS_OF_SMALLEST
+    reads = values.data / np.repeat(limits, present)
+    return sparse.csr_array((reads, values.indices, values.indptr), shape=values.shape)
 
 
 def without_depth(covariates: Array, reads: sparse.csr_array) -> Array:

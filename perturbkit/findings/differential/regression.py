@@ -8,8 +8,7 @@ from perturbkit.errors import InputError
 from perturbkit.simplex import Array
 from perturbkit.study import Design
 
-# A unit that the fit all but reproduces says little about its own error.
-_MOST_LEVERAGE = 0.9
+# Three pairs leave this many.
 _FEWEST_DF = 2
 _ROUNDING = 1e-8
 
@@ -22,6 +21,7 @@ class Regression:
     fit absorbed put back (HC2, and its like for groups).
 
     Attributes:
+        exposure: (n,).
         contrast: h, (n,).
         by_unit: (units, n). It sums h_i y_i over each unit, and puts back what the fit absorbed.
         fit: (p, n). It takes y to its coordinates in a basis of the exposure and covariates.
@@ -30,6 +30,7 @@ class Regression:
         free: The share of the units' degrees of freedom that the fit leaves.
     """
 
+    exposure: Array
     contrast: Array
     by_unit: sparse.csr_array
     fit: Array
@@ -55,13 +56,16 @@ class Regression:
         units = design.spread(np.arange(design.n_units))
         by_unit, mass = sparse.csr_array((contrast, (units, np.arange(n))))[used], mass[used]
         fit, fitted = basis.T * root, by_unit @ (basis / root[:, None])
-        left = 1 - (np.vecdot(fitted, by_unit @ fit.T) / mass).clip(0, _MOST_LEVERAGE)
+        left = 1 - (np.vecdot(fitted, by_unit @ fit.T) / mass).clip(0, 1 - _ROUNDING)
         by_unit.data /= np.repeat(np.sqrt(left), np.diff(by_unit.indptr))
-        regression = cls(contrast, by_unit, fit, fitted / np.sqrt(left)[:, None], mass, left.mean())
+        regression = cls(
+            exposure, contrast, by_unit, fit, fitted / np.sqrt(left)[:, None], mass, left.mean()
+        )
         if regression.df < _FEWEST_DF - _ROUNDING:
             raise InputError(
-                f"The comparison rests on too few independent samples or groups ({len(mass)}, with "
-                f"{basis.shape[1]} terms to fit) to measure its own error."
+                f"The comparison has {regression.df:.1f} degrees of freedom, too few to measure "
+                "its own error. Use fewer covariates or, if a few outlying values of the exposure "
+                "carry it, their logs or ranks."
             )
         return regression
 

@@ -12,14 +12,14 @@ _OUTLYING = 0.02
 _UNEQUAL_SPREAD = 2
 
 
-def log_kept(log_sizes: Array, exposure: Array, regression: Regression) -> Array:
+def log_kept(log_sizes: Array, regression: Regression) -> Array:
     """The log of each sample's share of reads to keep.
 
     First the trend of the sizes with the exposure goes. If their spread still differs, each sample
     is thinned to the other side's size at the same quantile, where that is smaller.
     """
     h = regression.contrast
-    kept = -np.maximum(above_lowest((h @ log_sizes) * exposure), 0)
+    kept = -np.maximum(above_lowest((h @ log_sizes) * regression.exposure), 0)
     sizes = (log_sizes + kept).round(9)  # so that rounding breaks no tie
     spread = np.abs(sizes - np.median(sizes))
     variance = regression.variances(sparse.csc_array(spread[:, None]))[0]

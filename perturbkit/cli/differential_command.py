@@ -1,0 +1,66 @@
+from typing import Annotated, Any
+
+import typer
+
+from perturbkit.cli.analysis_options import AdjustmentOptions, Level, option
+from perturbkit.cli.columns import column, columns, in_order
+from perturbkit.cli.output_options import TableOutput, record
+from perturbkit.cli.study_options import StudyOptions
+from perturbkit.cli.terminal import say, show_table
+from perturbkit.defaults import LEVEL
+
+
+def run(
+    files: StudyOptions,
+    exposure: Annotated[
+        list[str],
+        typer.Option(
+            "--exposure", "--outcome", metavar="COLUMN", help="Levels or numbers. May be repeated."
+        ),
+    ],
+    adjustment: AdjustmentOptions,
+    output: TableOutput,
+    reference: Annotated[
+        str | None, option("--reference", "LEVEL", "The level that the others are compared with.")
+    ] = None,
+    compare: Annotated[
+        tuple[str, str] | None,
+        option("--compare", "LEVEL LEVEL", "Two levels out of more, the reference first."),
+    ] = None,
+    order: Annotated[
+        str | None, option("--order", "A,B,C", "The levels, lowest first, to fit a trend.")
+    ] = None,
+    subgroup: Annotated[
+        str | None, option("--subgroup", "COLUMN", "Compare within each level.")
+    ] = None,
+    relative_to: Annotated[
+        str, option("--relative-to", "WHAT", "What is unchanged: the typical part, or the total.")
+    ] = "typical",
+    level: Level = LEVEL,
+    top: Annotated[int, option("--top", "N", "How many rows to print.", "Output")] = 10,
+) -> None:
+    """Find the parts that differ between groups, or with a number, and their fold changes."""
+    from perturbkit.api import differential
+    from perturbkit.report.fold_changes import summarise
+
+    output.check(files.paths)
+    study = files.load()
+    exposures: Any = columns(study, exposure)
+    result = differential(
+        study.table,
+        in_order(exposures, order) if order else exposures,
+        subgroups=column(study, subgroup),
+        reference=reference,
+        compare=compare,
+        relative_to=relative_to,
+        level=level,
+        **adjustment.keywords(study),
+    )
+    if output.output:
+        result.save(output.output, record(result.description.settings, files.paths))
+    summary = summarise(result, top)
+    say("\n".join(summary.before))
+    rows = summary.table.to_numpy().tolist()
+    show_table(list(summary.table.columns), rows, text_columns=summary.n_labels)
+    say("\n".join(summary.after))
+    say(f"Wrote {output.output}." if output.output else "Add --output FILE.csv for the full table.")

@@ -1,0 +1,83 @@
+"""What a part's change is measured against: the typical part, or the sample's total."""
+
+from collections.abc import Callable
+
+import attrs
+import numpy as np
+from scipy import sparse
+
+from perturbkit.findings.differential.chance import without_chance
+from perturbkit.findings.differential.reads import log_sizes
+from perturbkit.findings.differential.regression import Regression
+from perturbkit.findings.differential.scored import ROUNDING, Scored
+from perturbkit.findings.differential.typical import Typical, find_typical
+from perturbkit.simplex import Array
+
+# Among fewer parts, chance cannot be told from change. Beyond the most, cost grows as their cube
+# and the rare parts that are left out would gain little.
+_FEWEST_TOGETHER, _MOST_TOGETHER = 10, 500
+# The say in a sample's size of a part that changed or is rare: enough if it has no other.
+_LEAST_VOTE = 1e-3
+
+
+@attrs.frozen(eq=False)
+class Measured:
+    """The tested parts' changes in score against a yardstick, with their standard errors.
+
+    Attributes:
+        yardstick_change: The log change of the yardstick's own share.
+    """
+
+    scored: Scored
+    changes: Array
+    errors: Array
+    yardstick_change: float
+
+
+def against_total(reads: sparse.csr_array, tested: Array, regression: Regression) -> Measured:
+    """The changes of the shares themselves."""
+    scored = Scored.of(reads.tocsc()[:, tested], np.log(reads.sum(axis=1)), regression)
+    return Measured(scored, scored.changes, scored.errors(scored.changes, scored.variances), 0.0)
+
+
+def against_typical(reads: sparse.csr_array, tested: Array, regression: Regression) -> Measured:
+    """Score twice. The first time finds the unchanged parts, whose depth is then made equal."""
+    cells, votes, h = reads.tocsc()[:, tested], tested + _LEAST_VOTE, regression.contrast
+    sizes = log_sizes(reads, votes)
+    scored = Scored.of(cells, sizes, regression, tuned=False)
+    typical = find_typical(scored.changes, scored.variances)
+    trend = h @ sizes + typical.centre
+
+    votes[tested] = typical.unchanged + _LEAST_VOTE
+    sizes = log_sizes(reads, votes)
+    scored = Scored.of(cells, sizes + (trend - h @ sizes) * regression.exposure, regression)
+    typical = find_typical(scored.changes, scored.variances)
+    changes, variances = _centred(scored, typical)
+    of_share = trend + typical.centre - h @ np.log(reads.sum(axis=1))
+    return Measured(scored, changes, scored.errors(changes, variances), of_share)
+
+
+YARDSTICKS: dict[str, Callable[[sparse.csr_array, Array, Regression], Measured]] = {
+    "typical": against_typical,
+    "total": against_total,
+}
+
+
+def _centred(scored: Scored, typical: Typical) -> tuple[Array, Array]:
+    """The changes less the typical part's and less chance, and their variances."""
+    reads, regression = scored.reads, scored.regression
+    of_centre = regression.contributions(sparse.csc_array(scored.scores @ typical.weights[:, None]))
+    changes, variances = scored.changes - typical.centre, scored.variances + np.sum(of_centre**2)
+
+    common = np.lexsort((reads.sum(axis=0), np.diff(reads.indptr)))[-_MOST_TOGETHER:]
+    contributions = regression.contributions(scored.scores[:, common])
+    # These are robust variances. Where the pooled one was larger, it stays so in proportion.
+    pooling = scored.variances[common] / (np.sum(contributions**2, axis=0) + ROUNDING)
+    contributions -= of_centre
+    robust = np.sum(contributions**2, axis=0)
+    if len(common) >= _FEWEST_TOGETHER:
+        changes[common], robust = without_chance(
+            changes[common], contributions, typical.own[common], regression.free
+        )
+    variances[common] = robust * pooling
+    return changes, variances + typical.doubt
