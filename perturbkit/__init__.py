@@ -24,7 +24,8 @@ _HOMES = {
     "registry": "hookimpl perturbation register",
     "io": "read_metadata read_table taxonomy_sets",
     "api": "Calibration Differential Options Result SavedResult Stability baseline calibrate "
-    "differential dose_response estimate load pool pseudocount_path screen simulate_study stability",
+    "differential dose_response estimate load pool pseudocount_path screen simulate_study "
+    "stability",
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
 _SUBMODULES = ("learn", "registry", "report", "simplex", "testing")
