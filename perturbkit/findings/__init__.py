@@ -1,1 +1,1 @@
-"""Does the composition matter, which parts differ, and which drive the outcome."""
+"""The three questions: whether the composition matters, which parts differ, which drive."""

@@ -1,0 +1,128 @@
+"""A stepwise search for the few parts whose ratios explain an outcome, and for their rivals."""
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from perturbkit.findings.community import Community
+from perturbkit.findings.drivers.shapes import N_SHAPES, reference, shapes
+from perturbkit.findings.ridge import CHOSEN, Ridge
+from perturbkit.simplex import Array
+
+MOST_LEADS = 16
+OPENNESS = (1.0, 0.1, 0.01, 0.0)
+#: At each step this many parts get a rough score, and the best few of them an exact one.
+SHORTLIST, TRIED = 30, 4
+#: The prior odds of one more driver.
+ODDS_OF_MORE = 0.75
+#: A part joins the search at these posterior odds. Doubtful parts still sharpen the others' tests.
+ODDS_TO_ENTER = 0.22
+#: A set takes in rivals until it holds the driver with this posterior probability.
+COVERAGE = 0.95
+#: A part that trails the lead by this much log evidence is no rival.
+OUT_OF_REACH = 7.0
+
+
+class Model(NamedTuple):
+    """An additive model of the outcome in the shapes of a few parts. See `shapes.reference`."""
+
+    parts: frozenset[int]
+    openness: float
+
+    def toggled(self, part: int) -> "Model":
+        parts = self.parts ^ {int(part)}
+        return Model(parts, self.openness if len(parts) > 1 else 1.0)
+
+
+class Search:
+    """Climbs the posterior probability of a `Model` of the response y."""
+
+    def __init__(self, community: Community, y: Array) -> None:
+        self.community = community
+        # Samples of one group repeat each other, so each counts for less.
+        self._worth = 1 / design_effect(community, y)
+        self._y, self._df = y, community.projection.df * self._worth
+        self._most = int(min(MOST_LEADS, max(self._df / 10, 2)))
+        self._fit = functools.lru_cache(2 * TRIED + len(OPENNESS))(self._ridge)
+        self.log_posterior = functools.cache(self._log_posterior)
+
+    def best(self) -> Model:
+        """The better of two climbs: from nothing, and from the ratios among the first finds.
+
+        Ratios among few parts can fit well although each step toward them fits badly.
+        """
+        nothing = Model(frozenset(), 1.0)
+        found = self._climb(nothing, OPENNESS)
+        start = [*sorted(found.parts), *self._rough_scores(nothing)]
+        start = list(dict.fromkeys(start))[: max(3, len(found.parts))]
+        if len(start) < 2 or len(found.parts) == MOST_LEADS:
+            return found
+        closed = self._climb(Model(frozenset(start), 0.0), ())
+        return max(found, self._climb(closed, OPENNESS), key=self._height)
+
+    def credible_set(self, model: Model, lead: int) -> list[int]:
+        """The likeliest parts to fill the lead's place in the model, the best first."""
+        others = model.toggled(lead)
+        others = others._replace(openness=model.openness) if others.parts else others
+        scores = self._rough_scores(others)
+        least = scores.get(lead, max(scores.values(), default=0)) - OUT_OF_REACH
+        rivals = [lead, *(part for part in scores if scores[part] > least and part != lead)]
+        chances = special.softmax([self.log_posterior(others.toggled(part)) for part in rivals])
+        order = np.argsort(-chances, kind="stable")
+        return [rivals[k] for k in order[: np.searchsorted(chances[order].cumsum(), COVERAGE) + 1]]
+
+    def _climb(self, model: Model, openness: tuple[float, ...]) -> Model:
+        while True:
+            steps = [Model(model.parts, value) for value in openness if len(model.parts) > 1]
+            if len(model.parts) < self._most:
+                steps += map(model.toggled, list(self._rough_scores(model))[:TRIED])
+            best = max([model, *steps], key=self._height)
+            if best == model:
+                best = max([model, *map(model.toggled, sorted(model.parts))], key=self._height)
+            if best == model:
+                return model
+            model = best
+
+    def _height(self, model: Model) -> float:
+        return self.log_posterior(model) - len(model.parts) * math.log(ODDS_TO_ENTER)
+
+    def _log_posterior(self, model: Model) -> float:
+        """Each further driver is drawn in proportion to the community's prior, in any order."""
+        size, prior = len(model.parts), self.community.prior[sorted(model.parts)]
+        return self._fit(model).evidence + np.log(ODDS_OF_MORE * prior).sum() + math.lgamma(size + 1)
+
+    def _ridge(self, model: Model) -> Ridge:
+        shares = self.community.shares(sorted(model.parts))
+        curves = shapes(shares / reference(shares, 1.0, model.openness)).reshape(-1, len(self._y))
+        penalties = [penalty / self._worth for penalty in CHOSEN]
+        return Ridge([(self.community.projection.residuals(curves), penalties)], self._y, self._df)
+
+    def _rough_scores(self, model: Model) -> dict[int, float]:
+        """About the log posterior of adding each promising part, up to a constant; best first."""
+        community, fit = self.community, self._fit(model)
+        residual = fit.residual
+        noise = residual @ self._y / self._df
+        matches = community.matches(residual).max(axis=1) ** 2 / (2 * noise * len(residual))
+        open_to = np.setdiff1d(np.flatnonzero(community.prior), list(model.parts))
+        log_prior = np.log(community.prior[open_to])
+        short = np.argsort(-matches[open_to] - log_prior, kind="stable")[:SHORTLIST]
+
+        shares = community.shares(open_to[short])
+        total = reference(community.shares(sorted(model.parts)), 1.0, model.openness)
+        curves = shapes(shares / (total + (1 - model.openness) * shares)).mean(axis=1)
+        curves = community.projection.residuals(curves)
+        left = np.vecdot(fit.left_of(curves), curves) + CHOSEN[0] / N_SHAPES
+        explained = np.minimum((curves @ residual) ** 2 / (left * noise * self._df), 0.999)
+        scores = log_prior[short] - self._df / 2 * np.log1p(-explained)
+        return {int(open_to[short[k]]): scores[k] for k in np.argsort(-scores, kind="stable")}
+
+
+def design_effect(community: Community, y: Array) -> float:
+    """How many times the groups inflate the variance of a typical part's score."""
+    terms = community.pooled[:100] * y
+    terms -= terms.mean(axis=1, keepdims=True)
+    ratios = community.projection.design.variance(terms) / (np.vecdot(terms, terms) + 1e-20)
+    return max(float(np.median(ratios)), 1.0)

@@ -1,0 +1,110 @@
+"""Does the composition matter at all? A sign-flipping test of the parts' scores.
+
+A part's score is its level times the outcome's residual, summed over the samples. With no
+association, each independent unit's term is as likely to be negative as positive, so flipping whole
+units' signs gives the null distribution under any design, with no assumption of equal variances.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from perturbkit.findings.community import N_DIVERSITY, Community, curvature
+from perturbkit.findings.projection import standardised
+from perturbkit.simplex import Array
+from perturbkit.study import Design, Outcome
+
+DRAWS = 999
+#: More units than this are dealt into this many bundles, which are as independent as they are.
+MOST_BUNDLES = 300
+#: The damped view shrinks the components above this one down to its strength.
+N_DAMPED = 12
+#: Depth is taken to follow the outcome from this t statistic on.
+DEPTH_T = 2.0
+
+
+def overall_p(community: Community, responses: Sequence[Array], draws: int, seed: int) -> float:
+    """One p-value for these responses together: one outcome, or each of its unordered levels.
+
+    Each statistic ranks the observed signs among the flipped ones. The sum of the reciprocal
+    ranks, which the smallest p-value dominates, is then ranked in turn.
+    """
+    generator, design = np.random.default_rng(seed), community.projection.design
+    bundles = design.spread(generator.permutation(design.n_units) % MOST_BUNDLES)
+    signs = generator.choice(np.array([-1, 1], np.int8), (draws + 1, bundles.max() + 1))
+    signs[0] = 1
+    statistics = np.vstack([_statistics(community, y, bundles, signs) for y in responses])
+    combined = sum(1 / _at_least(statistic) for statistic in statistics)
+    return float(_at_least(combined)[0] / (draws + 1))
+
+
+def _statistics(community: Community, y: Array, bundles: Array, signs: Array) -> Array:
+    """Five statistics for each row of signs.
+
+    The sum of the squared scores suits many small changes, and the sum of their cubes a few large
+    ones. Both are taken of the levels as they are, and with the main components damped, which
+    uncovers changes that go against the community's usual variation. The last is for diversity
+    and community types.
+    """
+    projection, n = community.projection, len(y)
+    by_bundle = sparse.csr_array((y, (bundles, np.arange(n))))
+    covariates = by_bundle @ projection.basis.T
+    levels = community.levels[community.prior > 0] * projection.root_weights
+    levels = sparse.csr_array(levels)
+    plain = (by_bundle @ levels.T).toarray() - covariates @ (levels @ projection.basis.T).T
+
+    strengths = community.strengths[:N_DAMPED]
+    components, kept = community.components[:N_DAMPED], (strengths[-1] / strengths) ** 1.5
+    loadings = levels @ components.T
+    damped = plain - (by_bundle @ components.T * (1 - kept)) @ loadings.T
+    damped /= np.sqrt(np.maximum(1 - loadings**2 @ (1 - kept**2), kept[0] ** 2))
+
+    summaries = community.summaries.values.T
+    broad = np.vstack([summaries[: N_DIVERSITY + 3], curvature(summaries[N_DIVERSITY:])])
+    broad = by_bundle @ standardised(projection.residuals(standardised(broad))).T / np.sqrt(n)
+
+    blocks = []
+    for some in np.array_split(signs, len(signs) // (DRAWS + 1)):
+        some = some.astype(np.float32)
+        # Flipped residuals are no longer orthogonal to the covariates, as the observed ones are.
+        variance = np.maximum(1 - ((some @ covariates) ** 2).sum(axis=1) / n, 1e-6)
+        sums = [_power_sums(some @ totals, variance) for totals in (plain, damped, broad)]
+        blocks.append([*sums[0], *sums[1], sums[2][1]])
+    return np.hstack(blocks)
+
+
+def _power_sums(scores: Array, variance: Array) -> tuple[Array, Array]:
+    squares = np.square(scores, out=scores)
+    return squares.sum(axis=1) / variance, np.vecdot(squares, squares * squares) / variance**3
+
+
+def _at_least(values: Array) -> Array:
+    """For each value, how many are as large, to within rounding."""
+    return len(values) - np.searchsorted(np.sort(values), values * (1 - 1e-5))
+
+
+def at_one_depth(
+    counts: sparse.csr_array, outcomes: Sequence[Outcome], design: Design, seed: int
+) -> sparse.csr_array | None:
+    """The counts thinned until depth no longer follows the outcome; None if it does not anyway.
+
+    Where one arm was sequenced less deeply, two samples of equal depth from different arms differ
+    in whatever else sets the depth, as the community often does. Adjusting for depth then creates
+    an association. Thinning does not.
+    """
+    depth, n = design.absorb(np.log(counts.sum(axis=1))), design.n_samples
+    targets = design.absorb(np.array([outcome.target(design)[0] for outcome in outcomes]))
+    terms = design.weigh(targets * depth)
+    if (terms.sum(axis=1) ** 2 <= DEPTH_T**2 * design.variance(terms)).all():
+        return None
+    slopes = np.linalg.lstsq(design.weigh(targets) @ targets.T / n, terms.mean(axis=1), 1e-9)[0]
+    excess = slopes @ targets
+    kept = np.exp(np.minimum(np.quantile(excess, 0.05) - excess, 0))
+    reads = np.ceil(counts.data).astype(np.int64)
+    thinned = counts.astype(float)
+    thinned.data[:] = np.random.default_rng(seed).binomial(
+        reads, np.repeat(kept, np.diff(counts.indptr))
+    )
+    thinned.eliminate_zeros()
+    return thinned

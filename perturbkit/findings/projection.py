@@ -1,0 +1,73 @@
+"""Taking the covariates and the design out of a variable."""
+
+import itertools
+
+import numpy as np
+
+from perturbkit.simplex import Array
+from perturbkit.study import Design, Outcome
+
+#: Bends and products of covariates may use up one degree of freedom for this many units.
+UNITS_PER_EXTRA_TERM = 25
+MOST_KNOTS = 5
+#: A covariate with more values than this may have a curved effect.
+FEW_VALUES = 4
+#: Residuals are cut at this many standard deviations, so that no one sample decides a test.
+FURTHEST = 4.0
+
+
+class Projection:
+    """Weighted least squares on the covariates (n, k), and on the means that the design absorbs.
+
+    Residuals come multiplied by the root of the sampling weights, so that plain sums of their
+    products are weighted sums. Whatever is built on them needs to know only the design's units.
+
+    Attributes:
+        basis: Orthonormal rows that span the weighted constant and covariates.
+        df: The degrees of freedom that are left.
+    """
+
+    def __init__(self, covariates: Array, design: Design) -> None:
+        self.design = design
+        self.root_weights = np.sqrt(design.weigh(np.ones(design.n_samples, np.float32)), dtype="f4")
+        terms = _flexible(covariates.T, design.n_units // UNITS_PER_EXTRA_TERM)
+        terms = np.vstack([np.ones(design.n_samples), design.absorb(terms)]) * self.root_weights
+        _, sizes, directions = np.linalg.svd(terms, full_matrices=False)
+        self.basis = directions[sizes > 1e-6 * sizes[0]].astype(np.float32)
+        self.df = design.n_samples - design.n_absorbed - (len(self.basis) - 1)
+
+    def residuals(self, values: Array) -> Array:
+        """What the covariates leave of each row of `values` (..., n)."""
+        values = self.design.absorb(values).astype(np.float32, copy=False) * self.root_weights
+        return values - (values @ self.basis.T) @ self.basis
+
+    def response(self, outcome: Outcome) -> Array:
+        """The outcome's score residual with a mean square of 1; zeros if nothing is left of it.
+
+        Under no association its product with any residual feature has mean zero, in every family.
+        """
+        target = outcome.target(self.design)[0]
+        left = self.residuals(target) / self.root_weights
+        if left.std() <= 1e-5 * target.std() or not target.std():
+            return np.zeros_like(left)
+        limit = FURTHEST * left.std()
+        left = self.residuals(left.clip(-limit, limit))
+        return left / np.sqrt(np.mean(left**2))
+
+
+def standardised(values: Array) -> Array:
+    """Each row with mean 0 and variance 1, or near 0 throughout if it is constant."""
+    values = values - values.mean(axis=-1, keepdims=True)
+    return values / (np.sqrt(np.vecdot(values, values) / values.shape[-1])[..., None] + 1e-5)
+
+
+def _flexible(covariates: Array, room: int) -> Array:
+    """The covariates (k, n), with hinges at their quantiles and their products, as `room` allows."""
+    covariates = standardised(covariates)
+    curved = [row for row in covariates if len(np.unique(row)) > FEW_VALUES]
+    n_knots = min(room // max(len(curved), 1), MOST_KNOTS)
+    levels = np.linspace(0, 1, n_knots + 2)[1:-1]
+    extra = [np.maximum(row, knot) for row in curved for knot in np.quantile(row, levels)]
+    if len(extra) + len(covariates) * (len(covariates) - 1) // 2 <= room:
+        extra += [first * second for first, second in itertools.combinations(covariates, 2)]
+    return np.vstack([covariates, *extra])

@@ -1,0 +1,60 @@
+"""Ridge regression whose penalties are chosen by their marginal likelihood."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg import cho_solve
+
+from perturbkit.simplex import Array
+
+#: A penalty is the noise's variance over the prior variance of a standardised feature's slope.
+#: These suit a feature that is believed to matter, where the noise is large, small or tiny.
+CHOSEN = (50.0, 5.0, 0.3)
+#: These suit one of many features, none of which need matter.
+BACKGROUND = (1e8, 500.0, 120.0, 30.0, 10.0)
+
+Block = tuple[Array, Sequence[float]]
+
+
+class Ridge:
+    """y on blocks of features (k, n), each block with the best of its own candidate penalties.
+
+    Attributes:
+        evidence: The log marginal likelihood, up to a constant:
+            -(df log(yᵀ(I - H)y) + log det(I + FFᵀ / penalties)) / 2.
+        slopes: The coefficients of the features, block after block.
+        residual: (I - H)y.
+    """
+
+    def __init__(self, blocks: Sequence[Block], y: Array, df: float) -> None:
+        # With y as the last row, the last entry of the Cholesky factor is the residual's length.
+        rows = np.concatenate([*(features for features, _ in blocks), y[None]], dtype=np.float32)
+        self.features, self._y, k = rows[:-1], y, len(rows) - 1
+        choices = list(itertools.product(*(penalties for _, penalties in blocks)))
+        penalties = np.repeat(choices, [len(features) for features, _ in blocks], axis=1)
+        grams = np.tile((rows @ rows.T).astype(float), (len(choices), 1, 1))
+        diagonals = np.einsum("cii->ci", grams)
+        diagonals *= 1 + 1e-5  # more than single precision can lose
+        diagonals[:, :k] += penalties
+        factors = np.linalg.cholesky(grams)
+        logs = np.log(np.einsum("cii->ci", factors))
+        evidences = -df * logs[:, k] - (logs[:, :k] - np.log(penalties) / 2).sum(axis=1)
+        self.evidence = float(evidences.max())
+        self._factor = factors[evidences.argmax(), :k, :k]
+
+    @property
+    def slopes(self) -> Array:
+        return self._solve(self._y)
+
+    @property
+    def residual(self) -> Array:
+        return self.left_of(self._y)
+
+    def left_of(self, values: Array) -> Array:
+        """What the same regression leaves of other values (..., n)."""
+        return values - self._solve(values).T @ self.features
+
+    def _solve(self, values: Array) -> Array:
+        moments = self.features @ values.T
+        return cho_solve((self._factor, True), moments, check_finite=False).astype(np.float32)
