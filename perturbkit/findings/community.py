@@ -1,7 +1,5 @@
 """What the overall test and the search for drivers need of a table, whatever the outcome."""
 
-import functools
-
 import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
@@ -66,22 +64,19 @@ class Community:
         weights[PRESENCE::3, 0] = weights[ROOT::3, 1] = 1
         weights = np.hstack([weights, (to_unit @ mixture).tocsr()[self.pool].T @ loadings])
         self.summaries = Readout(features, weights)
-        self.shares_of = functools.lru_cache(256)(self._shares_of)
 
     def shares(self, parts: Array | list[int]) -> Array:
         """The shares (k, n) of a few parts."""
-        return np.array([self.shares_of(part) for part in parts], "f4").reshape(-1, self.n_samples)
+        shares, rows = self.features.shares, np.zeros((len(parts), self.n_samples), np.float32)
+        for row, part in zip(rows, parts, strict=True):  # far quicker than SciPy's indexing
+            own = slice(*shares.indptr[part : part + 2])
+            row[shares.indices[own]] = shares.data[own]
+        return rows
 
     def matches(self, residual: Array) -> Array:
         """For each part's three features (d, 3), the size of its product with a residual."""
         products = self.features.matrix @ (residual * self.projection.root_weights)
         return np.abs(products * self.scales).reshape(-1, 3) * (self.prior > 0)[:, None]
-
-    def _shares_of(self, part: int) -> Array:
-        shares, column = self.features.shares, np.zeros(self.n_samples, np.float32)
-        own = slice(*shares.indptr[part : part + 2])
-        column[shares.indices[own]] = shares.data[own]
-        return column
 
     def _residual_lengths(self, levels: sparse.csr_array) -> Array:
         step = max(1, POOL_CELLS // self.n_samples)

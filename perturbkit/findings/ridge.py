@@ -21,17 +21,16 @@ class Ridge:
     """y on blocks of features (k, n), each block with the best of its own candidate penalties.
 
     Attributes:
-        evidence: The log marginal likelihood, up to a constant:
+        choices: Every combination of one penalty for each block.
+        evidences: The log marginal likelihood of each, up to a constant:
             -(df log(yᵀ(I - H)y) + log det(I + FFᵀ / penalties)) / 2.
-        slopes: The coefficients of the features, block after block.
-        residual: (I - H)y.
     """
 
     def __init__(self, blocks: Sequence[Block], y: Array, df: float) -> None:
         # With y as the last row, the last entry of the Cholesky factor is the residual's length.
         rows = np.concatenate([*(features for features, _ in blocks), y[None]], dtype=np.float32)
         self.features, self._y, k = rows[:-1], y, len(rows) - 1
-        choices = list(itertools.product(*(penalties for _, penalties in blocks)))
+        self.choices = choices = list(itertools.product(*(penalties for _, penalties in blocks)))
         penalties = np.repeat(choices, [len(features) for features, _ in blocks], axis=1)
         grams = np.tile((rows @ rows.T).astype(float), (len(choices), 1, 1))
         diagonals = np.einsum("cii->ci", grams)
@@ -39,16 +38,17 @@ class Ridge:
         diagonals[:, :k] += penalties
         factors = np.linalg.cholesky(grams)
         logs = np.log(np.einsum("cii->ci", factors))
-        evidences = -df * logs[:, k] - (logs[:, :k] - np.log(penalties) / 2).sum(axis=1)
-        self.evidence = float(evidences.max())
-        self._factor = factors[evidences.argmax(), :k, :k]
+        self.evidences = -df * logs[:, k] - (logs[:, :k] - np.log(penalties) / 2).sum(axis=1)
+        self._factor = factors[self.evidences.argmax(), :k, :k]
 
     @property
     def slopes(self) -> Array:
+        """The coefficients of the features, block after block."""
         return self._solve(self._y)
 
     @property
     def residual(self) -> Array:
+        """(I - H)y."""
         return self.left_of(self._y)
 
     def left_of(self, values: Array) -> Array:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from perturbkit.estimation.whole_table.features import Removal, features_of, transform
+from perturbkit.estimation.whole_table.features import features_of, transform
 from perturbkit.findings.community import N_DIVERSITY, Community, curvature
 from perturbkit.findings.drivers.proposal import Model
 from perturbkit.findings.drivers.shapes import reference, shapes
@@ -25,6 +25,13 @@ MOST_NEIGHBOURS = 32
 #: A part that was picked for its fit has taken this many degrees of freedom out of the residual.
 DF_PER_LEAD = 4
 FEWEST_DF = 5
+#: Once a fit explains this much, what it misses is mostly the curve of its link.
+BENT_FROM = 0.65
+#: No fit is exact: this share of what it explains is allowed to lie wrongly along the tested
+#: curve. That keeps a near-perfect fit, or a vast study, from blaming its last errors on a part.
+MISFIT = 1.5e-4
+#: The background's penalty in the strict test: as if the whole community mattered a good deal.
+STRICT_PENALTY = 30.0
 
 
 class Test(NamedTuple):
@@ -33,61 +40,70 @@ class Test(NamedTuple):
 
 
 class Confirmation:
-    """Tests of the response y against the rest of a composition, once `parts` are taken out."""
+    """Tests of the response y against the rest of a composition, once `parts` are taken out.
 
-    def __init__(self, community: Community, y: Array, parts: Sequence[int], model: Model) -> None:
+    The tests are of the `lead` member's shapes or, with none, of the set's total and of all its
+    members alike. They hold fixed those parts of the `model` that lie outside the set.
+    """
+
+    def __init__(
+        self, community: Community, y: Array, parts: Sequence[int], lead: int | None, model: Model
+    ) -> None:
         self.community, self.y, self.parts = community, y, np.sort(parts)
-        self._removal = removal = community.features.without(self.parts)
+        projection, self._removal = community.projection, community.features.without(self.parts)
         self._rest = np.ones(len(y), np.float32)
-        self._rest[removal.rows] = removal.outside
+        self._rest[self._removal.rows] = self._removal.outside
         others = community.shares(sorted(model.parts.difference(parts)))
-        self._reference = reference(others, self._rest, model.openness if len(others) else 1.0)
-        self._leads = shapes(others / self._reference).reshape(-1, len(y))
-        self._df = community.projection.df - DF_PER_LEAD * len(others)
+        total = reference(others, self._rest, model.openness if len(others) else 1.0)
+        self._others = projection.residuals(shapes(others / total).reshape(-1, len(y)))
+        self._df = projection.df - DF_PER_LEAD * len(others)
 
-    def of_lead(self, lead: int) -> Test:
-        """Whether the outcome follows this one member."""
-        return self._test(self._shapes(self.community.shares([lead])[0]))
+        share = 1 - self._rest if lead is None else community.shares([lead])[0]
+        curves = shapes(share / (total + share))
+        curves = np.vstack([self._members_alike(), curves[:2]]) if lead is None else curves
+        self._curves = projection.residuals(curves)
+        self._background = self._summaries_and_neighbours(self._curves.mean(axis=0))
 
-    def of_all(self) -> Test:
-        """Whether the outcome follows the set's total, or all its members alike."""
-        community, own = self.community, features_of(self.parts)
-        by_kind = np.tile(np.eye(3), len(self.parts)) * community.scales[own]
-        together = standardised(by_kind @ community.features.matrix[own])
-        return self._test(np.vstack([together, self._shapes(1 - self._rest)[:2]]))
+    def test(self) -> Test:
+        """With the background's penalty that best suits the null and the alternative together.
 
-    def _shapes(self, share: Array) -> Array:
-        return shapes(share / (self._reference + share))
+        Where a few parts explain the outcome, the background then costs no power. Where the whole
+        community does, it takes over.
+        """
+        with_own = np.vstack([self._others, standardised(self._curves.mean(axis=0))])
+        null, alternative = (self._fit(own, BACKGROUND) for own in (self._others, with_own))
+        return self._test_at(null.choices[(null.evidences + alternative.evidences).argmax()][1])
 
-    def _test(self, curves: Array) -> Test:
+    def strict_test(self) -> Test:
+        """With the neighbours all but held fixed, which a mere stand-in for them does not pass."""
+        return self._test_at(STRICT_PENALTY)
+
+    def _test_at(self, penalty: float) -> Test:
         """The harmonic mean of the p-values of the curves, each in both directions."""
         projection = self.community.projection
-        curves = projection.residuals(curves)
-        curves = curves[np.vecdot(curves, curves) > 1e-3 * len(self.y)]
+        curves = self._curves[np.vecdot(self._curves, self._curves) > 1e-3 * len(self.y)]
         if not len(curves) or self._df < FEWEST_DF:
             return Test(1.0, 1)
-        fit = self._fit_to_the_rest(curves.mean(axis=0))
+        fit = self._fit(self._others, [penalty])
+        if np.mean(fit.residual**2) < 1 - BENT_FROM:
+            index = standardised((self.y - fit.residual) / projection.root_weights)
+            bends = standardised(np.array([np.tanh(1.5 * index), np.tanh(6 * index), abs(index)]))
+            fit = self._fit(np.vstack([self._others, projection.residuals(bends)]), [penalty])
         t, tails = _score_tests(curves, fit, self.y, self._df, projection.design)
         p = 2 * len(tails) / (1 / np.maximum(tails, 1e-300) + 1 / (1 - tails)).sum()
         return Test(float(p), 1 if t[tails.argmin()] > 0 else -1)
 
-    def _fit_to_the_rest(self, tested: Array) -> Ridge:
-        """The outcome on the other leads, on a background, and on a bend of that fit.
+    def _fit(self, chosen: Array, penalties: Sequence[float]) -> Ridge:
+        blocks = [(chosen, CHOSEN), (self._background, penalties)]
+        return Ridge(blocks, self.y, self.community.projection.df)
 
-        The background's penalty follows the evidence. Where a few parts explain the outcome it
-        costs no power, and where the whole community does it takes over.
-        """
-        projection = self.community.projection
-        leads, background = projection.residuals(self._leads), self._background(tested)
-        fit = Ridge([(leads, CHOSEN), (background, BACKGROUND)], self.y, projection.df)
-        if not len(leads):
-            return fit
-        index = standardised((self.y - fit.residual) / projection.root_weights)
-        bends = projection.residuals(standardised(np.array([np.tanh(1.5 * index), np.abs(index)])))
-        blocks = [(np.vstack([leads, bends]), CHOSEN), (background, BACKGROUND)]
-        return Ridge(blocks, self.y, projection.df)
+    def _members_alike(self) -> Array:
+        """For each kind of feature, the sum of the members' standardised ones."""
+        own = features_of(self.parts)
+        by_kind = np.tile(np.eye(3), len(self.parts)) * self.community.scales[own]
+        return standardised(by_kind @ self.community.features.matrix[own])
 
-    def _background(self, tested: Array) -> Array:
+    def _summaries_and_neighbours(self, tested: Array) -> Array:
         """Diversity, the main components and their curves, and the tested set's neighbours."""
         community, removal, n = self.community, self._removal, len(tested)
         count = min(max(N_COMPONENTS, n // SAMPLES_PER_MORE), n // 8, len(community.strengths))
@@ -127,7 +143,8 @@ def _score_tests(
     terms -= terms.mean(axis=1, keepdims=True)
     alike = np.vecdot(left, left) * np.mean(errors**2, axis=1) + 1e-12
     inflation = np.maximum(design.variance(terms) / alike, 1)
-    t = score / np.sqrt(information * noise * inflation)
+    misfit = MISFIT * np.sum((y - residual) ** 2)
+    t = score / np.sqrt(information * (noise * inflation + misfit))
     # A rare part and a rare outcome give a skewed score, whose tail is more like a gamma's.
     skew = np.sign(t) * _skewness(left) * _skewness(residual) * np.sqrt(inflation / len(y))
     shape = 4 / np.maximum(skew, 1e-3) ** 2

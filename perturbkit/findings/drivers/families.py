@@ -32,7 +32,7 @@ class Families:
 
     Attributes:
         members: The parts of each set.
-        levels: The mean residual level (sets, n) is `weights @ community.levels`, at length 1.
+        prior: The sum of its members' shares of the error rate.
     """
 
     def __init__(self, community: Community, clades: Iterable[list[int]]) -> None:

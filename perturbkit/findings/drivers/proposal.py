@@ -92,7 +92,8 @@ class Search:
     def _log_posterior(self, model: Model) -> float:
         """Each further driver is drawn in proportion to the community's prior, in any order."""
         size, prior = len(model.parts), self.community.prior[sorted(model.parts)]
-        return self._fit(model).evidence + np.log(ODDS_OF_MORE * prior).sum() + math.lgamma(size + 1)
+        evidence = self._fit(model).evidences.max()
+        return evidence + np.log(ODDS_OF_MORE * prior).sum() + math.lgamma(size + 1)
 
     def _ridge(self, model: Model) -> Ridge:
         shares = self.community.shares(sorted(model.parts))
