@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.extmath import randomized_svd
 
 from perturbkit.estimation.whole_table.features import (
     LOG,
@@ -34,6 +33,7 @@ class Community:
     Attributes:
         levels: The levels (d, n), sparse, scaled so that their residuals have length 1. Zero for
             a part that is too rare, or that the covariates fix.
+        weighted_levels: The rest of those rows, times the root of the sampling weights.
         prior: Each part's share of the error rate, in proportion to its prevalence.
         pool: The commonest parts, whose residual levels are the rows of `pooled`.
         strengths: The singular values of `pooled`.
@@ -54,6 +54,7 @@ class Community:
         usable = (features.prevalence >= FEWEST_CARRIERS) & (lengths > 1e-2)
         to_unit = sparse.diags_array(usable / np.where(usable, lengths, 1))
         self.levels = sparse.csr_array(to_unit @ levels, dtype=np.float32)
+        self.weighted_levels = (self.levels[usable] * self.projection.root_weights).tocsr()
         self.prior = usable * features.prevalence / max(features.prevalence @ usable, 1)
 
         most = np.clip(POOL_CELLS // self.n_samples, *POOL_BOUNDS)
@@ -100,6 +101,8 @@ def _inverse_spreads(features: Features) -> Array:
 
 
 def _principal_components(pooled: Array) -> tuple[Array, Array, Array]:
+    from sklearn.utils.extmath import randomized_svd  # a second to load
+
     if not len(pooled):
         return np.empty((0, 0)), np.empty(0), pooled
     count = min(MOST_COMPONENTS, *pooled.shape)

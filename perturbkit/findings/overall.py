@@ -5,15 +5,13 @@ association, each independent unit's term is as likely to be negative as positiv
 units' signs gives the null distribution under any design, with no assumption of equal variances.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy import sparse
 
 from perturbkit.findings.community import N_DIVERSITY, Community, curvature
-from perturbkit.findings.projection import standardised
+from perturbkit.findings.projection import Projection, standardised
 from perturbkit.simplex import Array
-from perturbkit.study import Design, Outcome
+from perturbkit.study import Outcome
 
 DRAWS = 999
 #: More units than this are dealt into this many bundles, which are as independent as they are.
@@ -24,8 +22,8 @@ N_DAMPED = 12
 DEPTH_T = 2.0
 
 
-def overall_p(community: Community, responses: Sequence[Array], draws: int, seed: int) -> float:
-    """One p-value for these responses together: one outcome, or each of its unordered levels.
+def overall_p(community: Community, y: Array, draws: int, seed: int) -> float:
+    """The p-value for the response y.
 
     Each statistic ranks the observed signs among the flipped ones. The sum of the reciprocal
     ranks, which the smallest p-value dominates, is then ranked in turn.
@@ -34,8 +32,7 @@ def overall_p(community: Community, responses: Sequence[Array], draws: int, seed
     bundles = design.spread(generator.permutation(design.n_units) % MOST_BUNDLES)
     signs = generator.choice(np.array([-1, 1], np.int8), (draws + 1, bundles.max() + 1))
     signs[0] = 1
-    statistics = np.vstack([_statistics(community, y, bundles, signs) for y in responses])
-    combined = sum(1 / _at_least(statistic) for statistic in statistics)
+    combined = sum(1 / _at_least(statistic) for statistic in _statistics(community, y, bundles, signs))
     return float(_at_least(combined)[0] / (draws + 1))
 
 
@@ -50,8 +47,7 @@ def _statistics(community: Community, y: Array, bundles: Array, signs: Array) ->
     projection, n = community.projection, len(y)
     by_bundle = sparse.csr_array((y, (bundles, np.arange(n))))
     covariates = by_bundle @ projection.basis.T
-    levels = community.levels[community.prior > 0] * projection.root_weights
-    levels = sparse.csr_array(levels)
+    levels = community.weighted_levels
     plain = (by_bundle @ levels.T).toarray() - covariates @ (levels @ projection.basis.T).T
 
     strengths = community.strengths[:N_DAMPED]
@@ -85,21 +81,19 @@ def _at_least(values: Array) -> Array:
 
 
 def at_one_depth(
-    counts: sparse.csr_array, outcomes: Sequence[Outcome], design: Design, seed: int
+    counts: sparse.csr_array, outcome: Outcome, others: Projection, seed: int
 ) -> sparse.csr_array | None:
     """The counts thinned until depth no longer follows the outcome; None if it does not anyway.
 
     Where one arm was sequenced less deeply, two samples of equal depth from different arms differ
     in whatever else sets the depth, as the community often does. Adjusting for depth then creates
-    an association. Thinning does not.
+    an association. Thinning does not. `others` adjusts for the covariates but depth.
     """
-    depth, n = design.absorb(np.log(counts.sum(axis=1))), design.n_samples
-    targets = design.absorb(np.array([outcome.target(design)[0] for outcome in outcomes]))
-    terms = design.weigh(targets * depth)
-    if (terms.sum(axis=1) ** 2 <= DEPTH_T**2 * design.variance(terms)).all():
+    target = outcome.target(others.design)[0]
+    depth, left = others.residuals(np.array([np.log(counts.sum(axis=1)), target]))
+    if (depth @ left) ** 2 <= DEPTH_T**2 * others.design.variance(depth * left):
         return None
-    slopes = np.linalg.lstsq(design.weigh(targets) @ targets.T / n, terms.mean(axis=1), 1e-9)[0]
-    excess = slopes @ targets
+    excess = (depth @ left) / (left @ left) * target
     kept = np.exp(np.minimum(np.quantile(excess, 0.05) - excess, 0))
     reads = np.ceil(counts.data).astype(np.int64)
     thinned = counts.astype(float)

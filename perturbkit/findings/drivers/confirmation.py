@@ -50,6 +50,7 @@ class Confirmation:
         self, community: Community, y: Array, parts: Sequence[int], lead: int | None, model: Model
     ) -> None:
         self.community, self.y, self.parts = community, y, np.sort(parts)
+        self._has_lead = lead is not None
         projection, self._removal = community.projection, community.features.without(self.parts)
         self._rest = np.ones(len(y), np.float32)
         self._rest[self._removal.rows] = self._removal.outside
@@ -65,14 +66,17 @@ class Confirmation:
         self._background = self._summaries_and_neighbours(self._curves.mean(axis=0))
 
     def test(self) -> Test:
-        """With the background's penalty that best suits the null and the alternative together.
+        """With the background's penalty that suits the outcome.
 
         Where a few parts explain the outcome, the background then costs no power. Where the whole
-        community does, it takes over.
+        community does, it takes over. The penalty is chosen with the set in the fit, or the set's
+        own signal would pass for background. A lead was picked for its fit, so the fit without it
+        has an equal say.
         """
         with_own = np.vstack([self._others, standardised(self._curves.mean(axis=0))])
-        null, alternative = (self._fit(own, BACKGROUND) for own in (self._others, with_own))
-        return self._test_at(null.choices[(null.evidences + alternative.evidences).argmax()][1])
+        fit = self._fit(with_own, BACKGROUND)
+        without = self._fit(self._others, BACKGROUND).evidences if self._has_lead else 0
+        return self._test_at(fit.choices[(fit.evidences + without).argmax()][1])
 
     def strict_test(self) -> Test:
         """With the neighbours all but held fixed, which a mere stand-in for them does not pass."""

@@ -15,7 +15,7 @@ from perturbkit.simplex import Array
 #: The share of reported sets that may hold no driver.
 FALSE_SETS = 0.05
 #: The level of the strict test. It only has to place a signal that is already beyond chance.
-STRICT_LEVEL = 0.015
+STRICT_LEVEL = 0.02
 MOST_FAMILIES = 12
 
 

@@ -1,0 +1,61 @@
+"""The three questions, as methods on a screen's result."""
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from perturbkit.errors import InputError
+
+if TYPE_CHECKING:
+    from perturbkit.api.findings_tables import FindingsTables
+
+
+class ResultFindings:
+    """Each answer is computed when first asked for, and kept.
+
+    Every table has the columns `outcome` and, where they apply, `level` and `subgroup`.
+    """
+
+    def overall(self) -> pd.DataFrame:
+        """Does the composition matter at all, beyond the covariates? A row for each outcome.
+
+        `explained` is the `measure`, an R² or an AUC, in samples that the fit did not see.
+        """
+        return self._findings.overall.copy()
+
+    def drivers(self) -> pd.DataFrame:
+        """The smallest sets that each hold a part with an effect of its own. A row for each set.
+
+        `parts` has the labels, the likeliest first. `direction` is +1 where more of the set goes
+        with a higher outcome. About 5% of the sets are expected to hold no such part.
+        """
+        return self._findings.drivers.copy()
+
+    def parts(self) -> pd.DataFrame:
+        """A row for each part: does it differ, does it drive, and a `verdict` in plain words.
+
+        In every column, a positive number means that more of the part goes with a higher outcome.
+        """
+        return self._findings.parts.copy()
+
+    def tables(self: Any) -> dict[str, pd.DataFrame]:
+        """The three answers of a screen by name, as they are printed and saved; else nothing."""
+        if not self.is_screen or self._no_findings():
+            return {}
+        return {"overall": self.overall(), "drivers": self.drivers(), "parts": self.parts()}
+
+    @functools.cached_property
+    def _findings(self: Any) -> "FindingsTables":
+        from perturbkit.api.findings_tables import FindingsTables
+
+        if reason := self._no_findings():
+            raise InputError(reason)
+        return FindingsTables(self.plan, self.rows, self.to_frame())
+
+    def _no_findings(self: Any) -> str | None:
+        if self.plan is None or any(row.effect is None for row in self.rows):
+            return "Ask this of the result of `screen` itself."
+        if self.plan.table.values.data.min() < 0:
+            return "This table has negative cells, so it has no shares to ask this of."
+        return None

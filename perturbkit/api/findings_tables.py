@@ -1,0 +1,187 @@
+"""The tables behind `overall`, `drivers` and `parts`."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from perturbkit.api.effect_rows import EffectRow, outcome_labels
+from perturbkit.api.own_effects import as_candidates, own_effects
+from perturbkit.api.plan import Plan
+from perturbkit.estimation.problem import Problem
+from perturbkit.findings import naming
+from perturbkit.findings.drivers.families import clades_of
+from perturbkit.findings.drivers.selection import Driver, select
+from perturbkit.findings.overall import DRAWS
+from perturbkit.findings.questions import SIGNIFICANT, Overall, Setting
+from perturbkit.findings.verdicts import verdicts
+from perturbkit.inference.intervals import q_values
+from perturbkit.report.rows import part_labels
+from perturbkit.study import Outcome
+from perturbkit.study.lineage import is_lineage
+
+_DRIVER_COLUMNS = ["name", "parts", "size", "direction", "p_value", "q_value"]
+#: Among many outcomes, the strongest get enough draws for their q-values to come down to this.
+_RESOLVED_Q = 0.01
+
+
+class _Asked(NamedTuple):
+    """One outcome, or one of its unordered levels, in one subgroup."""
+
+    labels: dict[str, str]
+    problem: Problem
+    outcome: Outcome
+
+
+class FindingsTables:
+    """The answers for a plan, whose screen gave these rows."""
+
+    def __init__(self, plan: Plan, rows: Sequence[EffectRow], frame: pd.DataFrame) -> None:
+        self._plan, self._rows, self._frame = plan, rows, frame
+        self._asked = [
+            _Asked(outcome_labels(outcome, subgroup), problem, outcome)
+            for problem, subgroup in zip(plan.problems, plan.subgroups, strict=True)
+            for outcome in problem.outcomes
+        ]
+        self._keys = list(dict.fromkeys(key for asked in self._asked for key in asked.labels))
+        self._clades = clades_of([p if is_lineage(p) else "" for p in map(str, plan.table.parts)])
+        self._latest: Setting | None = None
+
+    @functools.cached_property
+    def overall(self) -> pd.DataFrame:
+        by_outcome = defaultdict(list)
+        for asked, test in zip(self._asked, self._tests, strict=True):
+            row = {"n": asked.problem.n_samples, **test._asdict()}
+            if test.status == "ok":
+                level = self._plan.description.settings["level"]
+                row |= self._setting(asked).explained(asked.outcome, level)._asdict()
+            labels = {key: value for key, value in asked.labels.items() if key != "level"}
+            by_outcome[tuple(labels.items())].append(row)
+        frame = pd.DataFrame([dict(labels) | _joint(rows) for labels, rows in by_outcome.items()])
+        frame = frame.assign(q_value=q_values(frame["p_value"].to_numpy()))
+        numbers = ["p_value", "q_value", "measure", "explained", "ci_low", "ci_high", "n"]
+        keys = [key for key in self._keys if key != "level"]
+        return self._in_order(frame.reindex(columns=[*keys, *numbers, "status", "note"]))
+
+    @functools.cached_property
+    def drivers(self) -> pd.DataFrame:
+        labels = self._plan.table.parts.tolist()
+        rows = [
+            asked.labels
+            | {
+                "name": naming.set_name(found.parts, self._names, self._clades),
+                "parts": tuple(labels[part] for part in found.parts),
+                "size": len(found.parts),
+                "direction": found.direction,
+                "p_value": found.p_value,
+                "q_value": q,
+            }
+            for asked, drivers in zip(self._asked, self._drivers, strict=True)
+            for found, q in drivers
+        ]
+        frame = pd.DataFrame(rows, columns=[*self._keys, *_DRIVER_COLUMNS])
+        kinds = {"size": int, "direction": int, "p_value": float, "q_value": float}
+        return self._in_order(frame.astype(kinds))
+
+    @functools.cached_property
+    def parts(self) -> pd.DataFrame:
+        frames = map(self._parts_of, self._asked, self._drivers, self._own_effects)
+        frame = pd.concat(list(frames), ignore_index=True)
+        self._latest = None  # nothing is left to ask of it
+        return self._in_order(frame[[*self._keys, *frame.columns.drop(self._keys)]])
+
+    def _parts_of(self, asked: _Asked, drivers: list[Driver], own: pd.DataFrame) -> pd.DataFrame:
+        table, setting, sets = self._plan.table, self._setting(asked), [d.found for d in drivers]
+        positions = pd.RangeIndex(len(table.parts))
+        change, low, high, p, q = np.full((5, len(positions)), np.nan)
+        if (found := setting.differences(asked.outcome)) is not None:
+            change, low, high = found.log2_fold_change, found.ci_low, found.ci_high
+            p, q = found.p_value, found.q_value
+        differs = np.sign(change) * -np.log(np.maximum(p, 1e-300)) * (q <= SIGNIFICANT)
+
+        own = own[own["parts"].map(len) == 1].rename(index=lambda row: own["parts"][row][0])
+        strongest = own.dropna(subset="p_value").sort_values("p_value").groupby(level=0).first()
+        stands_out = np.sign(strongest["more"]) * (strongest["q_value"] <= SIGNIFICANT)
+        y = setting.community.projection.response(asked.outcome)
+        each = verdicts(sets, differs, stands_out.reindex(positions).to_numpy(), setting.levels, y)
+
+        set_names = [naming.set_name(found.parts, self._names, self._clades) for found in sets]
+        set_of = {p: name for found, name in zip(sets, set_names, strict=True) for p in found.parts}
+        columns: dict[str, Any] = {
+            "part": table.parts,
+            "name": table.names,
+            "verdict": [naming.in_words(verdict, self._names, set_names) for verdict in each],
+            "code": [str(verdict.code) for verdict in each],
+            "direction": [verdict.direction for verdict in each],
+            "set": [set_of.get(part, "") for part in positions],
+            "log2_fold_change": change,
+            "ci_low": low,
+            "ci_high": high,
+            "p_differs": p,
+            "q_differs": q,
+        }
+        for effect, rows in own.groupby("effect", sort=False):
+            rows = rows.reindex(positions)
+            columns |= {f"more_by_{effect}": rows["more"], f"q_{effect}": rows["q_value"]}
+        return pd.DataFrame(asked.labels | columns, positions)
+
+    @functools.cached_property
+    def _tests(self) -> list[Overall]:
+        tests = [self._setting(asked).overall(asked.outcome) for asked in self._asked]
+        strongest = [k for k, test in enumerate(tests) if test.p_value <= 3 / DRAWS]
+        draws = round(len(tests) / _RESOLVED_Q / max(len(strongest), 1))
+        for k in strongest if draws > 2 * DRAWS else []:
+            tests[k] = self._setting(self._asked[k]).overall(self._asked[k].outcome, draws)
+        return tests
+
+    @functools.cached_property
+    def _drivers(self) -> list[list[Driver]]:
+        return select(
+            [
+                [*self._setting(asked).candidates(asked.outcome), *as_candidates(own)]
+                if test.p_value <= SIGNIFICANT
+                else []
+                for asked, test, own in zip(self._asked, self._tests, self._own_effects, strict=True)
+            ]
+        )
+
+    @functools.cached_property
+    def _own_effects(self) -> list[pd.DataFrame]:
+        own = own_effects(self._rows, self._frame, len(self._plan.table.parts))
+        labels = self._frame.loc[own.index, self._keys].fillna("")
+        by_labels = defaultdict(list)
+        for position, values in enumerate(labels.itertuples(index=False, name=None)):
+            by_labels[values].append(position)
+        wanted = [tuple(asked.labels.get(key, "") for key in self._keys) for asked in self._asked]
+        return [own.iloc[by_labels[values]] for values in wanted]
+
+    @functools.cached_property
+    def _names(self) -> list[str]:
+        table = self._plan.table
+        return part_labels(pd.DataFrame({"part": table.parts, "name": table.names})).tolist()
+
+    def _setting(self, asked: _Asked) -> Setting:
+        """Only one is kept at a time, since each is several times the size of the table."""
+        if self._latest is None or self._latest.problem.covariates is not asked.problem.covariates:
+            has_depth = self._plan.description.depth_adjusted
+            self._latest = Setting(asked.problem, has_depth, list(self._clades.values()))
+        return self._latest
+
+    def _in_order(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """By outcome, as they were given."""
+        order = {name: k for k, name in enumerate(self._plan.description.outcomes)}
+        ranks = frame["outcome"].map(order).to_numpy()
+        return frame.iloc[np.argsort(ranks, kind="stable")].reset_index(drop=True)
+
+
+def _joint(levels: list[dict[str, Any]]) -> dict[str, Any]:
+    """One row for an outcome's unordered levels: Simes's p-value, and their mean AUC."""
+    tested = [row for row in levels if row["status"] == "ok"]
+    if not tested:
+        return levels[0]
+    means = {key: np.mean([row[key] for row in tested]) for key in ("explained", "ci_low", "ci_high")}
+    p = q_values(np.array([row["p_value"] for row in tested])).min()
+    return tested[0] | means | {"p_value": p, "n": max(row["n"] for row in levels)}
