@@ -1,11 +1,12 @@
 """A result in words and a short table."""
 
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from perturbkit.errors import listing
-from perturbkit.report.rows import FOUND, part_labels
+from perturbkit.report.rows import FOUND, part_labels, percent, varying
 
 STATUS_WORDS = {
     "too_rare": "too few samples would change",
@@ -17,28 +18,96 @@ STATUS_WORDS = {
     "failed": "the fit failed",
 }
 
+_WIDEST_CELL = 60
+#: This few rows are each spelled out, and shown as estimated rather than for a stated step.
+_FEW_ROWS = 3
+
+
+class Heading(NamedTuple):
+    """A line whose first words stand out."""
+
+    title: str
+    rest: str
+
+    def __str__(self) -> str:
+        return f"{self.title} {self.rest}".strip()
+
+
+class TextTable(NamedTuple):
+    """Cells as text. The first `n_labels` columns are words, and the rest numbers."""
+
+    cells: pd.DataFrame
+    n_labels: int
+
+    @classmethod
+    def of(cls, labels: Mapping[str, Any], numbers: Mapping[str, Any]) -> "TextTable":
+        """Columns that are blank throughout are left out."""
+        cells = pd.DataFrame({**labels, **numbers}).astype(str)
+        cells = cells.loc[:, (cells != "").any()]
+        return cls(cells, len(cells.columns.intersection(list(labels))))
+
+    def __str__(self) -> str:
+        columns = []
+        for position, (name, cells) in enumerate(self.cells.items()):
+            texts = [str(name), *cells]
+            texts = [t if len(t) <= _WIDEST_CELL else t[: _WIDEST_CELL - 1] + "…" for t in texts]
+            pad = str.ljust if position < self.n_labels else str.rjust
+            columns.append([pad(text, max(map(len, texts))) for text in texts])
+        return "\n".join("   " + "  ".join(row) for row in zip(*columns, strict=True))
+
+
+Block = str | Heading | TextTable
+
 
 def number(value: float) -> str:
     """Three significant digits, and a blank for a gap."""
     return "" if pd.isna(value) else f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
+def spans(lows: Iterable[float], highs: Iterable[float]) -> list[str]:
+    """Intervals as text, and a blank where there is none."""
+    pairs = zip(lows, highs, strict=True)
+    return ["" if pd.isna(low) else f"{number(low)} to {number(high)}" for low, high in pairs]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * int(count != 1)}"
+
+
+def ratio_name(description: Any) -> str:
+    """What the exponential of an effect is called, such as "odds ratio"; blank if none is a log."""
+    scales = dict.fromkeys(s for s in description.scales.values() if s.startswith("log_"))
+    names = " or ".join(scale.removeprefix("log_").replace("_", " ") for scale in scales)
+    return names and f"{names} ratio"
+
+
+def _outcome(name: str, description: Any) -> str:
+    levels = description.outcomes[name]
+    if name in description.events:
+        return f"{name} (time to an event; {counted(description.events[name], 'event')})"
+    if levels is None:
+        return name
+    coding = f"1 = {levels[1]}, 0 = {levels[0]}" if len(levels) == 2 else ", ".join(levels)
+    return f"{name} ({coding})"
+
+
+def _design(d: Any) -> str:
+    clauses = [f"{d.n_parts:,} parts, {d.n_samples:,} samples"]
+    if d.n_groups is not None:
+        clauses = [f"{clauses[0]} in {d.n_groups:,} groups ({d.group})"]
+        clauses.append("folds and errors go by group")
+    clauses += [f"only differences within each {d.within} count"] * bool(d.within)
+    clauses += [f"weighted by {d.weight}"] * bool(d.weight)
+    clauses += [f"each {d.subgroup} on its own"] * bool(d.subgroup)
+    return "; ".join(clauses) + "."
+
+
 def analysed(description: Any) -> list[str]:
     """Sentences on what went in, and on what was left out."""
-    d = description
-    outcomes = [
-        name if levels is None else f"{name} (1 = {levels[1]}, 0 = {levels[0]})"
-        for name, levels in d.outcomes.items()
-    ]
-    groups = (
-        ""
-        if d.n_groups is None
-        else f" in {d.n_groups:,} groups ({d.group}); folds and errors go by group"
-    )
-    lines = [
-        f"Outcome: {', '.join(outcomes[:8])}{' …' * (len(outcomes) > 8)}",
-        f"{d.n_parts:,} parts, {d.n_samples:,} samples{groups}.",
-    ]
+    d, ratio = description, ratio_name(description)
+    outcomes = ", ".join(_outcome(name, d) for name in list(d.outcomes)[:8])
+    scale = f"; each estimate is a log {ratio}" * bool(ratio)
+    lines = [f"Outcome: {outcomes}{' …' * (len(d.outcomes) > 8)}{scale}", _design(d)]
     if adjusted := [
         *d.covariates,
         *["the log of each sample's total count (depth)"] * d.depth_adjusted,
@@ -56,7 +125,7 @@ def analysed(description: Any) -> list[str]:
     return lines + d.notes
 
 
-def tally(frame: pd.DataFrame) -> list[str]:
+def tally(frame: pd.DataFrame, brief: bool = False) -> list[str]:
     """Sentences on how many rows have an estimate, and why the others have none."""
     answered, lines = frame["status"] == "ok", []
     if len(frame) > 1:
@@ -66,7 +135,10 @@ def tally(frame: pd.DataFrame) -> list[str]:
             else ""
         )
         lines.append(f"{answered.sum():,} of {len(frame):,} effects were estimated{found}.")
-    if len(frame) <= 3:
+    if "q_joint" in frame:
+        joint = frame.drop_duplicates(["effect", "part", *varying(frame, "outcome", "subgroup")])
+        lines.append(f"Over all levels together, {(joint['q_joint'] <= FOUND).sum():,} do.")
+    if len(frame) <= _FEW_ROWS:
         return lines + [
             f"{row.effect} {row.name}: {row.note}".replace(" : ", ": ")
             for row in frame.itertuples()
@@ -74,17 +146,15 @@ def tally(frame: pd.DataFrame) -> list[str]:
         ]
     for status, rows in frame[~answered].groupby("status"):
         words = STATUS_WORDS.get(str(status), status)
-        lines.append(
-            f"No estimate for {len(rows):,} ({words}), "
-            f"such as {rows['name'].iloc[0]}: {rows['note'].iloc[0]}"
-        )
+        example = "." if brief else f", such as {rows['name'].iloc[0]}: {rows['note'].iloc[0]}"
+        lines.append(f"No estimate for {len(rows):,} ({words}){example}")
     if cautioned := int((answered & (frame["note"] != "")).sum()):
         lines.append(f"{cautioned:,} estimate(s) carry a caution in the column `note`.")
     return lines
 
 
-def top_rows(frame: pd.DataFrame, level: float, most: int = 10) -> tuple[pd.DataFrame, int]:
-    """The strongest rows as text, and how many of the columns are labels."""
+def top_rows(frame: pd.DataFrame, level: float, most: int = 10, ratio: str = "") -> TextTable:
+    """The strongest rows. `ratio` names the ratios, if the frame has any."""
     rows = frame[frame["status"] == "ok"]
     if len(rows) > most and "dose" not in frame:
         rows = (
@@ -93,40 +163,57 @@ def top_rows(frame: pd.DataFrame, level: float, most: int = 10) -> tuple[pd.Data
             .head(most)
         )
     labels = {"effect": rows["effect"], "part": part_labels(frame)[rows.index]}
-    labels |= {
-        key: rows[key]
-        for key in ("outcome", "subgroup")
-        if key in frame and frame[key].nunique() > (key == "outcome")
-    }
+    labels |= {key: rows[key].fillna("") for key in varying(frame, "outcome", "level")}
+    labels |= {"subgroup": rows["subgroup"]} if "subgroup" in frame else {}
 
-    def span(low: str, high: str) -> list[str]:
-        return [
-            "" if pd.isna(a) else f"{number(a)} to {number(b)}"
-            for a, b in zip(rows[low], rows[high], strict=True)
-        ]
-
-    shown = {"dose": rows["dose"].map(number)} if "dose" in frame else {}
-    shown |= {
-        "estimate": rows["estimate"].map(number),
-        f"{100 * level:g}% interval": span("ci_low", "ci_high"),
-    }
-    shown |= {"p": rows["p_value"].map(number)} | (
-        {"q": rows["q_value"].map(number)} if len(frame) > 1 else {}
-    )
+    name, values = "estimate", rows[["estimate", "ci_low", "ci_high"]].to_numpy()
+    if _by_step(frame):
+        name, values = "change", _with_interval(rows, "change")
+        if "ratio" in frame and (is_ratio := rows["ratio"].notna()).any():
+            name = (ratio or "ratio") + " or change" * (not is_ratio.all())
+            values[is_ratio] = _with_interval(rows[is_ratio], "ratio")
+    shown: dict[str, Any] = {"dose": rows["dose"].map(number)} if "dose" in frame else {}
+    shown[name] = list(map(number, values[:, 0]))
+    shown[f"{percent(level)} interval"] = spans(values[:, 1], values[:, 2])
+    p_values = {"p": "p_value"} | ({"q": "q_value"} if len(frame) > 1 else {})
+    p_values |= {"joint p": "p_joint"} if "p_joint" in frame else {}
+    shown |= {title: rows[column].map(number) for title, column in p_values.items()}
     if "p_adjusted" in frame:
-        shown |= {
-            "simultaneous": span("band_low", "band_high"),
-            "adjusted p": rows["p_adjusted"].map(number),
-        }
+        shown["simultaneous"] = spans(rows["band_low"], rows["band_high"])
+        shown["adjusted p"] = rows["p_adjusted"].map(number)
     shown["moving"] = rows["n_moving"].map(lambda count: "" if pd.isna(count) else f"{count:,.0f}")
-    table = pd.DataFrame(labels | shown).astype(str)
-    table = table.loc[:, (table != "").any()]
-    return table, len(table.columns.intersection(list(labels)))
+    return TextTable.of(labels, shown)
 
 
-def summary(result: Any) -> str:
-    """The whole summary as plain text."""
-    frame = result.to_frame()
-    table, _ = top_rows(frame, result.description.settings["level"])
-    body = [table.to_string(index=False, max_colwidth=48), ""] if len(table) else []
-    return "\n".join([*analysed(result.description), "", *body, *tally(frame)]).strip()
+def steps(frame: pd.DataFrame, shown: TextTable, description: Any) -> list[str]:
+    """Sentences on the step that each of the effects shown is stated for."""
+    rows = frame.loc[shown.cells.index]
+    if "step" not in frame or "dose" in frame:
+        return []
+    if _by_step(frame):
+        phrases = {effect: description.steps.get(effect) for effect in rows["effect"]}
+        return [
+            f"{effect} is for {phrase.replace('{part}', 'the part')}."
+            for effect, phrase in phrases.items()
+            if phrase
+        ]
+    lines = []
+    for _, row in rows[rows["step"] != ""].head(_FEW_ROWS).iterrows():
+        column = "ratio" if pd.notna(row.get("ratio")) else "change"
+        name = ratio_name(description) if column == "ratio" else column
+        [span] = spans([row[f"{column}_low"]], [row[f"{column}_high"]])
+        value = number(row[column]) + f" ({span})" * bool(span)
+        lines.append(f"For {row['step']}, the {name} is {value} among the samples that move.")
+    return lines
+
+
+def _by_step(frame: pd.DataFrame) -> bool:
+    """Whether to show the change for a stated step. Bands and doses are on the estimate's scale."""
+    if "change" not in frame or "p_adjusted" in frame:
+        return False
+    has_steps = "step" in frame and "dose" not in frame and (frame["step"] != "").any()
+    return "ratio" in frame or (has_steps and len(frame) > _FEW_ROWS)
+
+
+def _with_interval(rows: pd.DataFrame, column: str) -> Any:
+    return rows[[column, f"{column}_low", f"{column}_high"]].to_numpy(float, copy=True)
