@@ -61,7 +61,7 @@ def screen(
     """
     chosen, settings = split_keywords(_or_default(effects, sets), options)
     resolved, make_jobs = screen_request(table, chosen, parts, sets)
-    return analyse(table, outcome, resolved, settings, make_jobs)
+    return attrs.evolve(analyse(table, outcome, resolved, settings, make_jobs), is_screen=True)
 
 
 def _or_default(effects: Any, sets: Any) -> Any:

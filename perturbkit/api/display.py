@@ -3,12 +3,12 @@
 `perturbkit.report` loads Matplotlib and Jinja2 only when one of these is called.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from perturbkit import report
-from perturbkit.report import text
+from perturbkit.report import summary, text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,11 +60,7 @@ class ResultDisplay:
         return report.plot_dose(self, **options)
 
     def _repr_html_(self: Any) -> str:
-        from perturbkit.report.page import notebook_html
-
-        frame = self.to_frame()
-        table, n_labels = text.top_rows(frame, self.description.settings["level"])
-        return notebook_html(table, n_labels, text.analysed(self.description), text.tally(frame))
+        return _blocks_html(summary.blocks(self))
 
 
 class StabilityDisplay:
@@ -83,6 +79,19 @@ class CalibrationDisplay:
 
     def _repr_html_(self: Any) -> str:
         return _table_html(self.to_frame(), 1, [self.verdict()])
+
+
+def _blocks_html(blocks: Iterable[text.Block]) -> str:
+    from perturbkit.report.page import notebook_html
+
+    pieces, lines = [], list[str]()
+    for block in [*blocks, text.TextTable.of({}, {})]:
+        if isinstance(block, text.TextTable):
+            pieces.append(notebook_html(*block, lines, []))
+            lines = []
+        else:
+            lines.append(str(block))
+    return "".join(pieces)
 
 
 def _table_html(frame: "pd.DataFrame", n_labels: int, after: list[str]) -> str:

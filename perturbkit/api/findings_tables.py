@@ -144,7 +144,9 @@ class FindingsTables:
                 [*self._setting(asked).candidates(asked.outcome), *as_candidates(own)]
                 if test.p_value <= SIGNIFICANT
                 else []
-                for asked, test, own in zip(self._asked, self._tests, self._own_effects, strict=True)
+                for asked, test, own in zip(
+                    self._asked, self._tests, self._own_effects, strict=True
+                )
             ]
         )
 
@@ -182,6 +184,8 @@ def _joint(levels: list[dict[str, Any]]) -> dict[str, Any]:
     tested = [row for row in levels if row["status"] == "ok"]
     if not tested:
         return levels[0]
-    means = {key: np.mean([row[key] for row in tested]) for key in ("explained", "ci_low", "ci_high")}
+    means = {
+        key: np.mean([row[key] for row in tested]) for key in ("explained", "ci_low", "ci_high")
+    }
     p = q_values(np.array([row["p_value"] for row in tested])).min()
     return tested[0] | means | {"p_value": p, "n": max(row["n"] for row in levels)}

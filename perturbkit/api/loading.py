@@ -67,7 +67,7 @@ class SavedResult(Saveable, ResultDisplay):
         Saveable.save(self, path, self.record if record is None else record)
 
     def __repr__(self) -> str:
-        from perturbkit.report.text import summary
+        from perturbkit.report.summary import summary
 
         return summary(self) if self.kind == "effects" else repr(self._frame)
 

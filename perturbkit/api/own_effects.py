@@ -15,7 +15,7 @@ ROWS_WEIGHT = 0.25
 
 
 def own_effects(rows: Sequence[EffectRow], frame: pd.DataFrame, n_parts: int) -> pd.DataFrame:
-    """The rows that move some `parts` against all the rest, with their change for `more` of them."""
+    """The rows that move some `parts` against the rest, with the change for `more` of them."""
     signs: dict[str, float] = {}
     parts, oriented = {}, []
     for position, row in enumerate(rows):

@@ -20,6 +20,7 @@ from perturbkit.api.effect_rows import (
     p_all_equal,
     p_joint,
 )
+from perturbkit.api.findings import ResultFindings
 from perturbkit.api.plan import Description, Plan
 from perturbkit.api.pooling import pooled_frame
 from perturbkit.api.saving import Saveable
@@ -33,7 +34,7 @@ from perturbkit.study import Design
 
 
 @attrs.frozen(eq=False, repr=False)
-class Result(Saveable, ResultDisplay):
+class Result(ResultFindings, Saveable, ResultDisplay):
     """Estimates with their influence values, from which all further inference follows.
 
     Attributes:
@@ -49,6 +50,7 @@ class Result(Saveable, ResultDisplay):
     design: Design
     extra: dict[str, Array] = attrs.field(factory=dict)
     plan: Plan | None = None
+    is_screen: bool = False
 
     @classmethod
     def assemble(
@@ -240,7 +242,7 @@ class Result(Saveable, ResultDisplay):
         return pooled_frame(self._frame, "subgroup", self.description.settings["level"])
 
     def __repr__(self) -> str:
-        from perturbkit.report.text import summary
+        from perturbkit.report.summary import summary
 
         return summary(self)
 

@@ -7,14 +7,17 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+from rich.console import Console
+
 from perturbkit.cli.analysis_options import option
 from perturbkit.cli.pooled_output import show_pooled
-from perturbkit.cli.terminal import say, show_table
+from perturbkit.cli.terminal import plain, say, show_table
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from perturbkit.api import Result
+    from perturbkit.report.text import Block
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,7 +55,9 @@ class ResultOutput(TableOutput):
     report: Annotated[
         Path | None, option("--report", "FILE", "A self-contained HTML report.", "Output")
     ] = None
-    top: Annotated[int, option("--top", "N", "How many rows to print.", "Output")] = 10
+    top: Annotated[
+        int | None, option("--top", "N", "How many rows of each table to print.", "Output")
+    ] = None
     simultaneous: Annotated[
         bool,
         option(
@@ -82,7 +87,7 @@ class ResultOutput(TableOutput):
     def deliver(self, result: "Result", inputs: Iterable[Path]) -> None:
         """Write the files first, so that a closed pipe or a mistyped contrast loses nothing."""
         from perturbkit.api.cohorts import pool_subgroups
-        from perturbkit.report import text
+        from perturbkit.report import summary
 
         result = result.simultaneous() if self.simultaneous else result
         written = record(result.description.settings, inputs)
@@ -91,11 +96,10 @@ class ResultOutput(TableOutput):
             (result if pooled is None else pooled).save(self.output, written)
         if self.report:
             result.to_html(self.report, record=written)
-        say("\n".join(text.analysed(result.description)))
-        self._show(result)
+        show_blocks(summary.blocks(result, self.top))
         if pooled is not None:
             say("\nPooled over the cohorts", "bold")
-            show_pooled(pooled, self.top)
+            show_pooled(pooled, summary.ROWS if self.top is None else self.top)
         elif len({row.labels.get("subgroup") for row in result.rows}) > 1:
             say("\nDifferences between subgroups", "bold")
             self._show(result.subgroup_differences())
@@ -104,18 +108,13 @@ class ResultOutput(TableOutput):
             self._show(result.contrast(*(_selector(result, name) for name in self.contrast)))
         for path in filter(None, (self.output, self.report)):
             say(f"Wrote {path}.")
-        if not self.output and len(result) > self.top:
+        if not self.output and len(result) > (self.top or summary.ROWS):
             say("Add --output FILE.csv for the full table.")
 
     def _show(self, result: "Result") -> None:
-        from perturbkit.report import text
+        from perturbkit.report.summary import effects
 
-        frame = result.to_frame()
-        table, labels = text.top_rows(frame, result.description.settings["level"], self.top)
-        if len(table):
-            show_table(list(table.columns), table.to_numpy().tolist(), text_columns=labels)
-        for line in text.tally(frame):
-            say(line)
+        show_blocks(effects(result.to_frame(), result.description, self.top))
 
 
 def _selector(result: "Result", name: str) -> dict[str, str]:
@@ -130,6 +129,19 @@ def record(settings: dict[str, Any], inputs: Iterable[Path]) -> dict[str, Any]:
     from perturbkit.io import run_record
 
     return run_record(settings, inputs) | {"command": shlex.join(["perturbkit", *sys.argv[1:]])}
+
+
+def show_blocks(blocks: "Iterable[Block]") -> None:
+    from perturbkit.report.text import Heading, TextTable
+
+    for block in blocks:
+        if isinstance(block, TextTable):
+            columns, rows = list(block.cells.columns), block.cells.to_numpy().tolist()
+            show_table(columns, rows, text_columns=block.n_labels, tight=True)
+        elif isinstance(block, Heading):
+            Console(soft_wrap=True).print(plain(block.title, "bold"), plain(block.rest))
+        else:
+            say(block)
 
 
 def show_frame(frame: "pd.DataFrame", text_columns: int) -> None:

@@ -13,7 +13,8 @@ def show_pooled(pooled: "SavedResult", most: int = 10) -> None:
     from perturbkit.report import text
 
     frame = pooled.to_frame()
-    table, n_labels = text.top_rows(frame, pooled.description.settings["level"], most)
+    level, ratio = pooled.description.settings["level"], text.ratio_name(pooled.description)
+    table, n_labels = text.top_rows(frame, level, most, ratio)
     if len(table):
         shown = frame.loc[table.index]
         table["cohorts"] = shown["n_cohorts"]

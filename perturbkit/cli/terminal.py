@@ -20,10 +20,16 @@ def say(message: object = "", style: str = "", *, error: bool = False) -> None:
 
 
 def show_table(
-    columns: Sequence[str], rows: Iterable[Sequence[object]], *, text_columns: int = 1
+    columns: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    *,
+    text_columns: int = 1,
+    tight: bool = False,
 ) -> None:
     """Print a table. The first `text_columns` may wrap; the rest are numbers, never cut."""
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table = Table(
+        box=None if tight else box.SIMPLE_HEAD, pad_edge=tight, collapse_padding=not tight
+    )
     for position, column in enumerate(columns):
         if position < text_columns:
             table.add_column(plain(column), overflow="fold")

@@ -87,7 +87,7 @@ class Community:
 
 
 def curvature(components: Array) -> Array:
-    """Bounded squares and products of the first few components, which tell community types apart."""
+    """Bounded squares and products of the first components, which tell community types apart."""
     bounded = np.tanh(standardised(components[:3]))
     first, second = np.triu_indices(len(bounded))
     return standardised(bounded[first] * bounded[second])

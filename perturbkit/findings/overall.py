@@ -32,7 +32,9 @@ def overall_p(community: Community, y: Array, draws: int, seed: int) -> float:
     bundles = design.spread(generator.permutation(design.n_units) % MOST_BUNDLES)
     signs = generator.choice(np.array([-1, 1], np.int8), (draws + 1, bundles.max() + 1))
     signs[0] = 1
-    combined = sum(1 / _at_least(statistic) for statistic in _statistics(community, y, bundles, signs))
+    combined = sum(
+        1 / _at_least(statistic) for statistic in _statistics(community, y, bundles, signs)
+    )
     return float(_at_least(combined)[0] / (draws + 1))
 
 

@@ -62,7 +62,7 @@ def standardised(values: Array) -> Array:
 
 
 def _flexible(covariates: Array, room: int) -> Array:
-    """The covariates (k, n), with hinges at their quantiles and their products, as `room` allows."""
+    """The covariates (k, n), with hinges at quantiles and their products, as `room` allows."""
     covariates = standardised(covariates)
     curved = [row for row in covariates if len(np.unique(row)) > FEW_VALUES]
     n_knots = min(room // max(len(curved), 1), MOST_KNOTS)

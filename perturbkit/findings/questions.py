@@ -97,17 +97,23 @@ class Setting:
         if not self._has_depth or np.median(self.values.sum(axis=1)) < FEWEST_READS:
             return None
         others = np.delete(problem.covariates, problem.features.shape[1] - 1, axis=1)
-        counts = at_one_depth(self.values, outcome, Projection(others, problem.design), problem.seed)
+        counts = at_one_depth(
+            self.values, outcome, Projection(others, problem.design), problem.seed
+        )
         if counts is None:
             return None
         rows = np.flatnonzero(np.diff(counts.indptr))
-        return Community(counts[rows], others[rows], problem.design.among(rows)), outcome.among(rows)
+        return Community(counts[rows], others[rows], problem.design.among(rows)), outcome.among(
+            rows
+        )
 
 
 def _overall(community: Community, outcome: Outcome, draws: int, seed: int) -> Overall:
     y, events = community.projection.response(outcome), outcome.n_events()
     if community.projection.df < FEWEST_DF:
-        return Overall(np.nan, "too_rare", "Too few samples are left once the covariates are known.")
+        return Overall(
+            np.nan, "too_rare", "Too few samples are left once the covariates are known."
+        )
     if not y.any():
         return Overall(np.nan, "constant_outcome", "The covariates leave nothing of the outcome.")
     if events is not None and events < FEWEST_EVENTS:

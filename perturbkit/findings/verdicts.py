@@ -52,8 +52,8 @@ def verdicts(
 
     Args:
         drivers: The reported sets.
-        differs: Each part's difference: a signed strength if it stands out, else 0; NaN if untested.
-        own: The sign of its effect in the screen's rows if that stands out, else 0; NaN if untested.
+        differs: The signed strength of each part's difference; 0 if none, NaN if untested.
+        own: The sign of its effect in the screen's rows; 0 if none, NaN if untested.
         levels: Gives the residual levels (k, n) of some parts.
         y: The response.
     """

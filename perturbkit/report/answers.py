@@ -40,9 +40,10 @@ def conclusion(tables: Tables, effects: pd.DataFrame) -> str:
     if overall["p_value"].isna().all() or len(tables["drivers"]):
         return ""
     if (overall["q_value"] <= FOUND).any():
-        if any_part:
+        if (effects["q_value"] <= FOUND).any():
             return ""
-        return "The signal is spread over many parts: together they matter, but none stands out."
+        alone = "has an effect that can be told from the others'" if any_part else "stands out"
+        return f"The signal is spread over many parts: together they matter, but none {alone}."
     if any_part:
         return "The overall test finds nothing, so the parts that stand out may do so by chance."
     return (
@@ -74,18 +75,20 @@ def _overall(overall: pd.DataFrame, description: Any, most: int) -> Iterator[Blo
     elif len(overall) == 1:
         row = overall.iloc[0]
         p = f"p {'≤' if row.p_value <= _SMALLEST_P else '='} {number(row.p_value)}"
-        yield Heading(question, f"{'Yes' if row.p_value <= FOUND else 'No evidence that it does'} ({p}).")
-        beyond = ", beyond what is adjusted for," * bool(
-            description.covariates or description.depth_adjusted
+        yield Heading(
+            question, f"{'Yes' if row.p_value <= FOUND else 'No evidence that it does'} ({p})."
         )
+        adjusted = description.covariates or description.depth_adjusted
         yield (
-            f"Out of sample it gives{beyond} an {row.measure} of {row.explained:.2f} "
+            f"Out of sample{', after adjustment' * bool(adjusted)}: {row.measure} {row.explained:.2f} "
             f"({level} interval {row.ci_low:.2f} to {row.ci_high:.2f}). {row.note}"
         ).strip()
     else:
         found, untested = (tested["q_value"] <= FOUND).sum(), len(overall) - len(tested)
         rest = f" {untested:,} could not be tested." * bool(untested)
-        yield Heading(question, f"In {found:,} of {counted(len(tested), 'test')} (q ≤ {FOUND}).{rest}")
+        yield Heading(
+            question, f"In {found:,} of {counted(len(tested), 'test')} (q ≤ {FOUND}).{rest}"
+        )
         rows = tested.sort_values(["p_value", "explained"], ascending=[True, False]).head(most)
         rows = rows.round(dict.fromkeys(["explained", "ci_low", "ci_high"], 2))
         numbers = {
@@ -134,9 +137,7 @@ def _contrast(parts: pd.DataFrame, description: Any) -> str:
 def _drivers(tables: Tables, description: Any, most: int) -> Iterator[Block]:
     question, drivers = "3. Which parts drive it?", tables["drivers"]
     if drivers.empty:
-        matters = (tables["overall"]["q_value"] <= FOUND).any()
-        why = ": the other parts could stand in for any one of them" * bool(matters)
-        yield Heading(question, f"None can be singled out{why}.")
+        yield Heading(question, "None can be singled out.")
         return
     alone = int((drivers["size"] == 1).sum())
     kinds = [counted(alone, "part")] * bool(alone)

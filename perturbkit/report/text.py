@@ -18,7 +18,7 @@ STATUS_WORDS = {
     "failed": "the fit failed",
 }
 
-_WIDEST_CELL = 60
+_WIDEST_CELL = 72
 #: This few rows are each spelled out, and shown as estimated rather than for a stated step.
 _FEW_ROWS = 3
 
@@ -144,10 +144,14 @@ def tally(frame: pd.DataFrame, brief: bool = False) -> list[str]:
             for row in frame.itertuples()
             if row.note
         ]
+    if brief:
+        return lines + ["See the column `note`."] * bool((frame["note"] != "").any())
     for status, rows in frame[~answered].groupby("status"):
         words = STATUS_WORDS.get(str(status), status)
-        example = "." if brief else f", such as {rows['name'].iloc[0]}: {rows['note'].iloc[0]}"
-        lines.append(f"No estimate for {len(rows):,} ({words}){example}")
+        lines.append(
+            f"No estimate for {len(rows):,} ({words}), "
+            f"such as {rows['name'].iloc[0]}: {rows['note'].iloc[0]}"
+        )
     if cautioned := int((answered & (frame["note"] != "")).sum()):
         lines.append(f"{cautioned:,} estimate(s) carry a caution in the column `note`.")
     return lines

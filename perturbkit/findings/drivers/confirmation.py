@@ -113,7 +113,9 @@ class Confirmation:
         count = min(max(N_COMPONENTS, n // SAMPLES_PER_MORE), n // 8, len(community.strengths))
         summaries = community.summaries.values.T.astype(np.float32)
         summaries[:, removal.rows] = community.summaries.after(removal).T
-        diversity, components = np.split(standardised(summaries[: N_DIVERSITY + count]), [N_DIVERSITY])
+        diversity, components = np.split(
+            standardised(summaries[: N_DIVERSITY + count]), [N_DIVERSITY]
+        )
         sizes = community.strengths[:count] / community.strengths[count // 2]
         bends = standardised(np.tanh(2 * components[:4]))
         smooth = np.vstack([diversity, components * sizes[:, None], bends, curvature(components)])

@@ -41,7 +41,9 @@ class Families:
         most = LARGEST_SHARE * np.count_nonzero(community.prior)
         distinct = dict.fromkeys(tuple(sorted(parts)) for parts in [*clades, *self._co_abundant()])
         self.members = [
-            parts for parts in distinct if 1 < np.count_nonzero(community.prior[list(parts)]) <= most
+            parts
+            for parts in distinct
+            if 1 < np.count_nonzero(community.prior[list(parts)]) <= most
         ]
         starts = np.cumsum([0, *map(len, self.members)])
         columns = np.array([part for parts in self.members for part in parts], dtype=int)
