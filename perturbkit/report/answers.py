@@ -78,9 +78,9 @@ def _overall(overall: pd.DataFrame, description: Any, most: int) -> Iterator[Blo
         yield Heading(
             question, f"{'Yes' if row.p_value <= FOUND else 'No evidence that it does'} ({p})."
         )
-        adjusted = description.covariates or description.depth_adjusted
+        adjusted = ", after adjustment" * bool(description.covariates or description.depth_adjusted)
         yield (
-            f"Out of sample{', after adjustment' * bool(adjusted)}: {row.measure} {row.explained:.2f} "
+            f"Out of sample{adjusted}: {row.measure} {row.explained:.2f} "
             f"({level} interval {row.ci_low:.2f} to {row.ci_high:.2f}). {row.note}"
         ).strip()
     else:

@@ -145,7 +145,8 @@ def tally(frame: pd.DataFrame, brief: bool = False) -> list[str]:
             if row.note
         ]
     if brief:
-        return lines + ["See the column `note`."] * bool((frame["note"] != "").any())
+        missing = int((~answered).sum())
+        return lines + [f"No estimate for {missing:,}: `note` says why."] * bool(missing)
     for status, rows in frame[~answered].groupby("status"):
         words = STATUS_WORDS.get(str(status), status)
         lines.append(

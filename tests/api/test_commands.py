@@ -106,7 +106,8 @@ def test_part_names_stay_text_and_twins_can_be_told_apart(command, files, study)
         "taxon_012": "k__A;g__Twin;s__",
     }
     study.counts.rename(columns=names).to_csv("counts.tsv.gz", sep="\t")
-    out = command("screen", *files, "--outcome", "outcome", "--effect", "cfi_mult").out
+    options = "--outcome", "outcome", "--effect", "cfi_mult", "--top", "10"
+    out = command("screen", *files, *options).out
     assert "[red]x\\x1b[2J" in out
     assert "k__B" in out
     assert "k__A" in out
