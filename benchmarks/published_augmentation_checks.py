@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from timing.harness import data_dir
 
 from perturbkit.learn import CLR, AugmentedClassifier, evaluate
+from perturbkit.learn.maml import logistic
 
 
 def shuffled(n_shuffles: int = 20) -> pd.DataFrame:
@@ -26,7 +26,7 @@ def shuffled(n_shuffles: int = 20) -> pd.DataFrame:
 
 def coverage(n_studies: int = 200, n: int = 100) -> pd.Series:
     """How often the interval holds the mean gain in AUC that fresh samples show."""
-    rng, model = np.random.default_rng(0), make_pipeline(CLR(), LogisticRegression(C=0.05))
+    rng, model = np.random.default_rng(0), make_pipeline(CLR(), logistic(penalty=20))
 
     def study(size: int) -> tuple[np.ndarray, np.ndarray]:
         y = np.arange(size) % 2

@@ -7,6 +7,8 @@ from perturbkit.errors import InputError, LawError
 
 if TYPE_CHECKING:
     from perturbkit.api import *  # noqa: F403
+    from perturbkit.api.explanation import explain as explain
+    from perturbkit.api.model import *  # noqa: F403
     from perturbkit.io import *  # noqa: F403
     from perturbkit.perturbations import *  # noqa: F403
     from perturbkit.perturbations.augmenter import Augmenter as Augmenter
@@ -20,6 +22,8 @@ _HOMES = {
     "perturbations": "BinaryPerturbation DirectionalPerturbation Domain EndpointPerturbation "
     "FlowPerturbation Lines OpenSimplex Perturbation Simplex TowardPart TowardSet Transfer",
     "perturbations.augmenter": "Augmenter",
+    "api.model": "Model Prediction load_model train",
+    "api.explanation": "explain",
     "study": "Design Outcome Survival",
     "registry": "hookimpl perturbation register",
     "io": "read_metadata read_table taxonomy_sets",

@@ -6,3 +6,7 @@ REPEATS = 1
 SEED = 0
 #: The coverage of the intervals.
 LEVEL = 0.95
+#: What a screen tries on each part, and on each set of parts.
+PART_EFFECTS, SET_EFFECTS = ("cfi_mult", "cke"), ("cai_mult", "cae")
+#: How many of its most important parts a model is explained by.
+EXPLAINED_PARTS = 50

@@ -23,7 +23,7 @@ app = typer.Typer(
 _COMMANDS = {
     "Effects": ["screen", "differential", "estimate", "dose", "pool", "demo"],
     "Checks on an analysis": ["inspect", "calibrate", "stability", "baseline"],
-    "Prediction": ["augment", "evaluate"],
+    "Prediction": ["train", "predict", "explain", "evaluate", "augment"],
     "Plugins": ["list", "check", "new-plugin"],
 }
 for panel, names in _COMMANDS.items():

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from perturbkit.cli.learning_options import Numeric, show_notes
 from perturbkit.cli.study_options import StudyOptions
 from perturbkit.cli.terminal import say
 from perturbkit.errors import listing
@@ -22,16 +23,15 @@ def run(
     ] = "aitchison_mixup",
     factor: Annotated[int, typer.Option(min=1, help="Synthetic samples per real one.")] = 10,
     synthetic_share: Annotated[float, typer.Option(help="Their share of the weight.")] = 0.5,
-    numeric: Annotated[
-        bool | None,
-        typer.Option("--numeric/--classes", help="The kind of outcome, if its values mislead."),
-    ] = None,
+    numeric: Numeric = None,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same samples.")] = 0,
 ) -> None:
     """Write a training table with synthetic samples added, labelled, weighted and marked."""
     from perturbkit.io import check_output, run_record, write_table
     from perturbkit.learn import augment
+    from perturbkit.learn.synthesis import check_amounts
 
+    check_amounts(factor, (0, 0), synthetic_share)  # before a large table is read
     check_output(output, study.paths)
     loaded = study.load()
     options: dict = {
@@ -49,8 +49,7 @@ def run(
     say(f"Wrote {output}: {len(result.table) - n_synthetic:,} real and {n_synthetic:,} synthetic.")
     if result.classes:
         say(f"Samples were made within the classes {listing(result.classes, 10)}.")
-    else:
+    elif result.outcome.dtype.kind == "f":
         say(f"{outcome!r} is taken as a quantity, and mixed along with the samples.")
-    for note in result.notes:
-        say(f"Note: {note}", "yellow")
+    show_notes(result.notes)
     say("Train on it only: testing on any of these rows would flatter a model.")

@@ -2,7 +2,7 @@
 
 from perturbkit.learn.augmentation import Augmentation, augment
 from perturbkit.learn.augmented import AugmentedClassifier, AugmentedRegressor
-from perturbkit.learn.classifier import CompositionClassifier
+from perturbkit.learn.default import CompositionClassifier, CompositionRegressor
 from perturbkit.learn.evaluation import Evaluation, evaluate
 from perturbkit.learn.maml import MAMLClassifier
 from perturbkit.learn.sampler import AugmentationSampler
@@ -19,6 +19,7 @@ __all__ = [
     "AugmentedRegressor",
     "Closure",
     "CompositionClassifier",
+    "CompositionRegressor",
     "Evaluation",
     "MAMLClassifier",
     "RandomPerturbation",

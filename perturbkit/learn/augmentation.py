@@ -7,8 +7,12 @@ import numpy as np
 import pandas as pd
 
 from perturbkit.errors import listing
-from perturbkit.learn._labelled import label
+from perturbkit.learn.labelled import label, remarks
 from perturbkit.learn.synthesis import Method, as_augmenter, check_amounts, generator, synthesise
+from perturbkit.simplex import Array
+
+#: A row's IDs and details take about as much memory as this many shares.
+_CELLS_OF_DETAILS = 40
 
 
 @attrs.frozen(eq=False)
@@ -63,18 +67,20 @@ def augment(
         factor: Synthetic samples for each real one.
         synthetic_share: Their share of the total weight. A real sample weighs 1.
         numeric: Whether the outcome is a quantity. By default numbers are, unless they take two
-            values, or at most ten whole ones.
+            values, or at most ten whole ones. More whole ones that repeat are never averaged.
         seed: The same seed gives the same samples.
     """
     real = label(table, outcome, numeric=numeric)
     n, d = real.table.shape
-    check_amounts(factor, (n, d), synthetic_share)
+    check_amounts(factor, (n, d + _CELLS_OF_DETAILS), synthetic_share)
     augmenter, rng = as_augmenter(method, real.parts), generator(seed)
     z, first = np.empty((n * (factor + 1), d)), np.tile(np.arange(n), factor)
     np.divide(real.table, real.table.sum(axis=1, keepdims=True), out=z[:n])
     classes = real.classes
-    new = synthesise(augmenter, real.table, real.y, first, rng, classes=bool(classes), out=z[n:])
+    alike = bool(classes) or (numeric is None and _may_be_codes(real.y))
+    new = synthesise(augmenter, real.table, real.y, first, rng, classes=alike, out=z[n:])
 
+    # These IDs are how an analysis knows to refuse the table.
     real_ids, prefix = real.ids.to_numpy(dtype=object), "synthetic_"
     while any(str(name).startswith(prefix) for name in real_ids):
         prefix = f"_{prefix}"
@@ -88,12 +94,18 @@ def augment(
         "parent_1": np.concatenate([nobody, real_ids[first]]),
         "parent_2": np.concatenate([nobody, real_ids[new.second]]) if augmenter.mixes else None,
     }
-    y, notes = np.concatenate([real.y, new.y]), real.remarks()
+    y, notes = np.concatenate([real.y, new.y]), remarks(real)
     if classes:
         alone = [c for c, size in zip(classes, np.bincount(real.y), strict=True) if size == 1]
         if alone and augmenter.mixes:
             notes.append(f"A class of one sample has nothing to mix with: {listing(alone)}.")
         y = np.array(classes, dtype=object)[y]
+    elif alike:
+        y = y.astype(int)
+        notes.append(
+            f"The whole numbers of {real.outcome_name!r} may be codes, so only samples with the "
+            "same one were mixed. To mix neighbouring values too, give --numeric (numeric=True)."
+        )
     return Augmentation(
         table=pd.DataFrame(z, ids, real.parts, copy=False),
         outcome=pd.Series(y, ids, name=real.outcome_name),
@@ -102,3 +114,9 @@ def augment(
         left_out=real.left_out,
         notes=notes,
     )
+
+
+def _may_be_codes(y: Array) -> bool:
+    """Whole numbers, of which most recur. Mixing within a value suits codes and counts alike."""
+    sizes = np.unique(y, return_counts=True)[1]
+    return not (y % 1).any() and 2 * sizes[sizes > 1].sum() >= len(y)

@@ -3,30 +3,29 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn import get_config
-from sklearn.base import MetaEstimatorMixin, RegressorMixin, is_classifier
-from sklearn.ensemble import StackingClassifier, StackingRegressor
-from sklearn.pipeline import Pipeline
-from sklearn.utils import Tags
+import pandas as pd
+from sklearn.base import MetaEstimatorMixin, is_classifier
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import has_fit_parameter
 
 from perturbkit.errors import InputError
 from perturbkit.estimation.seeding import seeded
-from perturbkit.learn._folds import make_splits
 from perturbkit.learn.base import (
     BaseClassifier,
+    BaseRegressor,
     CompositionEstimator,
     by_sample,
     distinct_rows,
-    sample_weights,
+    labelled_frame,
 )
+from perturbkit.learn.covariates import as_frame
+from perturbkit.learn.leaks import Family, fit_without_leaks, steps_of
 from perturbkit.learn.synthesis import (
     Method,
+    Synthetic,
     as_augmenter,
     check_amounts,
     generator,
-    parts_of,
     spread,
     synthesise,
 )
@@ -49,63 +48,103 @@ class _Augmented(MetaEstimatorMixin, CompositionEstimator):
         self.synthetic_share = synthetic_share
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, covariates: Any = None
+    ) -> Self:
         """Fit a clone of the estimator on the closed samples and on synthetic ones.
 
-        A synthetic sample's weight follows its first parent's. `groups` shapes the folds of an
-        estimator that cross-validates.
+        A synthetic sample's weight and covariates follow its first parent's. `groups` shapes the
+        folds of an estimator that cross-validates.
         """
-        classes = is_classifier(self)
-        table, y = self._fit_table_and_outcome(X, y, classes=classes)
-        check_amounts(self.factor, table.shape, self.synthetic_share)
+        examples = self._fit_examples(X, y, classes=is_classifier(self))
+        check_amounts(self.factor, examples.table.shape, self.synthetic_share)
         rng = generator(self.random_state)
         estimator = seeded(self.estimator, int(rng.integers(2**31 - 1)))
-        final, prefix = _final_step(estimator)
-        weighted = has_fit_parameter(final, "sample_weight")
-        weight = sample_weights(X, sample_weight, table)
-        groups = by_sample(X, groups, "group")
+        prefix, final = steps_of(estimator)[-1]
+        weighted, weight = (
+            has_fit_parameter(final, "sample_weight"),
+            examples.weights(sample_weight),
+        )
+        groups, covariates = (
+            examples.beside(groups, "group"),
+            examples.beside(covariates, "covariate"),
+        )
+        if covariates is not None and not has_fit_parameter(estimator, "covariates"):
+            raise InputError(
+                f"{type(estimator).__name__} takes no covariates; the default model does."
+            )
+        if "cv" in final.get_params(deep=False):
+            final.set_params(cv=examples.renumbered(final.cv))
+        real = np.arange(len(weight))
         if sample_weight is not None and not weighted:
-            rows = _repeated_rows(weight, table.shape[1], final)
-            table, y, weight = table[rows], y[rows], np.ones(len(rows))
-            groups = rows if groups is None else np.asarray(groups)[rows]
-        z, real_y = closure(table), y
-        first = second = np.empty(0, dtype=int)
-        if self.method is not None and self.factor:
-            augmenter = as_augmenter(self.method, parts_of(X, z.shape[1]))
-            rows, pooled = distinct_rows(z, y, weight * z.any(axis=1))
-            odds = self.synthetic_share / (1 - self.synthetic_share)
-            if weighted:
-                drawn = spread(np.arange(len(rows)), self.factor * len(rows), rng)
-            else:
-                check_amounts(int(odds), z.shape)
-                each = np.repeat(np.arange(len(rows)), pooled.astype(int))
-                drawn = spread(each, round(odds * len(z)), rng)
-            new = synthesise(augmenter, z[rows], y[rows], drawn, rng, classes=classes)
-            z, y = np.vstack([z, new.z]), np.concatenate([y, new.y])
-            weight = np.concatenate([weight, pooled[drawn] * odds / self.factor])
-            first, second = rows[new.first], rows[new.second]
-        self.n_synthetic_ = len(first)
+            real = _repeated_rows(weight, self.n_features_in_, final)
+            weight, groups = (
+                np.ones(len(real)),
+                real if groups is None else np.asarray(groups)[real],
+            )
+        z, y = closure(examples.table[real]), examples.y[real]
+        new, new_weight = self._children(z, y, weight, weighted, rng)
+        self.n_synthetic_ = len(new.y)
 
-        cv = final.get_params(deep=False).get("cv", "absent")
-        if not isinstance(cv, str) and (len(first) or groups is not None):
-            _refuse_unprotectable(final, len(first))
-            splits = make_splits(cv, real_y, groups, rng, classes=classes)
-            final.set_params(cv=[_with_children(s, first, second, len(real_y)) for s in splits])
-        if weighted and (len(first) or sample_weight is not None):
-            self.estimator_ = estimator.fit(z, y, **{f"{prefix}sample_weight": weight})
-        else:
-            self.estimator_ = estimator.fit(z, y)
-        if classes:
+        x, labels = np.vstack([z, new.z]), np.concatenate([y, new.y])
+        weight = np.concatenate([weight, new_weight])
+        parent = np.concatenate([np.arange(len(y)), new.first])
+
+        def fit(model: Any, rows: Array) -> Any:
+            extra: dict[str, Any] = {}
+            if weighted and (self.n_synthetic_ or sample_weight is not None):
+                extra[f"{prefix}sample_weight"] = weight[rows]
+            if groups is not None and has_fit_parameter(model, "groups"):
+                extra["groups"] = np.asarray(groups)[parent[rows]]
+            if covariates is not None:
+                extra["covariates"] = _rows_of(covariates, real[parent[rows]])
+            return model.fit(
+                self._shown(x if len(rows) == len(x) else x[rows]), labels[rows], **extra
+            )
+
+        family = Family(y, groups, new.first, new.second)
+        self.estimator_ = fit_without_leaks(estimator, fit, x, family, rng)
+        if is_classifier(self):
             self.classes_ = self.estimator_.classes_
         return self
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, covariates: Any = None) -> Array:
         """The estimator's predictions for the closed samples."""
-        return self._ask("predict", X)
+        return self._ask("predict", X, covariates)
 
-    def _ask(self, method: str, X: Any) -> Array:
-        z = closure(self._new_table(X))
-        return getattr(self.estimator_, method)(z)
+    def _children(
+        self, z: Array, y: Array, weight: Array, weighted: bool, rng: np.random.Generator
+    ) -> tuple[Synthetic, Array]:
+        """The synthetic samples, and their weights."""
+        if self.method is None or not self.factor:
+            nobody = np.empty(0, dtype=int)
+            return Synthetic(z[nobody], y[nobody], nobody, nobody), weight[nobody]
+        augmenter = as_augmenter(
+            self.method, range(z.shape[1]) if self._parts is None else self._parts
+        )
+        rows, pooled = distinct_rows(z, y, weight * z.any(axis=1))
+        odds = self.synthetic_share / (1 - self.synthetic_share)
+        if weighted:
+            drawn = spread(np.arange(len(rows)), self.factor * len(rows), rng)
+        else:
+            check_amounts(int(odds), z.shape)
+            each = np.repeat(np.arange(len(rows)), pooled.astype(int))
+            drawn = spread(each, round(odds * len(z)), rng)
+        new = synthesise(augmenter, z[rows], y[rows], drawn, rng, classes=is_classifier(self))
+        new = Synthetic(new.z, new.y, rows[new.first], rows[new.second])
+        return new, pooled[drawn] * odds / self.factor
+
+    def _shown(self, z: Array) -> Any:
+        """Our own estimators also get the parts' labels and lineages, which they make use of."""
+        if self._parts is None or not isinstance(self.estimator, CompositionEstimator):
+            return z
+        return labelled_frame(z, self._parts, self.known_parts_.lineages)
+
+    def _ask(self, method: str, X: Any, covariates: Any = None) -> Array:
+        z, extra = closure(self._new_table(X)), {}
+        if covariates is not None:
+            extra["covariates"] = _rows_of(by_sample(X, covariates, "covariate"), slice(None))
+        return getattr(self.estimator_, method)(self._shown(z), **extra)
 
     def _offers(self, method: str) -> bool:
         return hasattr(getattr(self, "estimator_", self.estimator), method)
@@ -115,8 +154,8 @@ class AugmentedClassifier(_Augmented, BaseClassifier):
     """Train any classifier on real and synthetic samples. Only `fit` augments.
 
     The estimator sees closed samples, at `fit` and at `predict`. If it takes no `sample_weight`,
-    it gets just as many synthetic samples as make up `synthetic_share` of the rows. If it has a
-    `cv` parameter, its folds test on real samples only, and train on no child of those.
+    it gets just as many synthetic samples as make up `synthetic_share` of the rows. Its own folds,
+    early stopping and out-of-bag score test on real samples only, and train on no child of those.
 
     Args:
         estimator: A classifier, or a pipeline that ends in one.
@@ -127,9 +166,9 @@ class AugmentedClassifier(_Augmented, BaseClassifier):
     """
 
     @available_if(lambda self: self._offers("predict_proba"))
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, covariates: Any = None) -> Array:
         """The estimator's probabilities, in the order of `classes_`."""
-        return self._ask("predict_proba", X)
+        return self._ask("predict_proba", X, covariates)
 
     # scikit-learn's checks give negative numbers to any classifier that has both methods.
     @available_if(
@@ -140,16 +179,11 @@ class AugmentedClassifier(_Augmented, BaseClassifier):
         return self._ask("decision_function", X)
 
 
-class AugmentedRegressor(RegressorMixin, _Augmented):
+class AugmentedRegressor(_Augmented, BaseRegressor):
     """`AugmentedClassifier` for a numeric outcome.
 
     Parents are neighbours in y, and y is mixed in the same proportion as they are.
     """
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.regressor_tags.poor_score = True  # for the same reason as in `BaseClassifier`
-        return tags
 
 
 def _repeated_rows(weight: Array, n_parts: int, estimator: Any) -> Array:
@@ -163,28 +197,5 @@ def _repeated_rows(weight: Array, n_parts: int, estimator: Any) -> Array:
     return np.repeat(np.arange(len(weight)), weight.astype(int))
 
 
-def _final_step(estimator: Any) -> tuple[Any, str]:
-    """The estimator at the end of any pipelines, and the prefix of its fit parameters."""
-    prefix = ""
-    while isinstance(estimator, Pipeline):
-        name, estimator = estimator.steps[-1]
-        prefix += f"{name}__"
-    return estimator, "" if get_config()["enable_metadata_routing"] else prefix
-
-
-def _with_children(
-    split: tuple[Array, Array], first: Array, second: Array, n_real: int
-) -> tuple[Array, Array]:
-    """A split of the real rows, with the synthetic rows whose parents are both in training."""
-    train, test = split
-    children = n_real + np.flatnonzero(np.isin(first, train) & np.isin(second, train))
-    return np.concatenate([train, children]), test
-
-
-def _refuse_unprotectable(final: Any, n_synthetic: int) -> None:
-    stacks = isinstance(final, StackingClassifier | StackingRegressor)
-    if n_synthetic and (stacks or getattr(final, "ensemble", None) is False):
-        raise InputError(
-            f"{type(final).__name__} would test on synthetic samples whose parents it has trained "
-            "on. Wrap the estimators inside it instead."
-        )
+def _rows_of(covariates: Any, rows: Any) -> pd.DataFrame:
+    return as_frame(covariates).iloc[rows].reset_index(drop=True)

@@ -1,17 +1,73 @@
 """Base classes for estimators of compositions, and the checks that they run on their input."""
 
+import warnings
+from collections.abc import Iterable
 from typing import Any
 
+import attrs
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags, check_array
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from perturbkit.errors import InputError, listing
+from perturbkit.learn.labels import class_codes, clean_labels, missing
+from perturbkit.learn.parts import KnownParts, lineages_of
 from perturbkit.simplex import Array
+from perturbkit.study.lineage import Taxonomy
+
+_AS_FLOATS: dict[str, Any] = {
+    "dtype": np.float64,
+    "order": "C",
+    "accept_sparse": "csr",
+    "ensure_all_finite": False,  # our own message names the samples
+}
+
+
+class AssumptionWarning(UserWarning):
+    """Something that an estimator assumed about its input, such as that two labels are one."""
+
+
+@attrs.frozen(eq=False)
+class Examples:
+    """The rows of the `X` given to `fit` that have an outcome."""
+
+    X: Any
+    #: Which of its rows are used.
+    used: Array
+    table: Array
+    y: Array
+
+    def beside(self, values: Any, what: str) -> Any:
+        """Values given for each row of `X`, for the rows used."""
+        if values is None:
+            return None
+        values = by_sample(self.X, values, what)
+        values = values if isinstance(values, pd.Series | pd.DataFrame) else np.asarray(values)
+        if values.shape[:1] != self.used.shape:
+            raise InputError(f"Each of the {len(self.used)} samples needs its {what}.")
+        return values[self.used]
+
+    def weights(self, sample_weight: Any) -> Array:
+        """One non-negative weight for each row used, not all zero."""
+        if sample_weight is None or np.isscalar(sample_weight):
+            sample_weight = np.full(len(self.used), 1 if sample_weight is None else sample_weight)
+        weight = np.array(self.beside(sample_weight, "weight"), dtype=float)
+        if weight.ndim != 1 or not (np.isfinite(weight) & (weight >= 0)).all():
+            raise InputError("`sample_weight` takes one number, 0 or more, for each sample.")
+        if not weight.any():
+            raise InputError("Sample weights must not all be zero.")
+        return weight
+
+    def renumbered(self, cv: Any) -> Any:
+        """A `cv` parameter. If it lists rows of `X`, it then lists positions among those used."""
+        if not isinstance(cv, Iterable):
+            return cv
+        rows = np.flatnonzero(self.used)
+        return [tuple(np.flatnonzero(np.isin(rows, side)) for side in split) for split in cv]
 
 
 class CompositionEstimator(BaseEstimator):
@@ -25,36 +81,44 @@ class CompositionEstimator(BaseEstimator):
 
     def _fit_table(self, X: Any) -> Array:
         """X as a dense float array. Its parts are recorded for `_new_table`."""
+        table = self._amounts(X, validate_data(self, X, ensure_min_features=2, **_AS_FLOATS))
         self._parts = X.columns if isinstance(X, pd.DataFrame) else None
-        return self._table(X, reset=True, ensure_min_features=2)
+        labels = range(table.shape[1]) if self._parts is None else self._parts
+        self.known_parts_ = KnownParts.of(labels, lineages_of(labels, taxonomy_of(X)), table)
+        return table
 
     def _new_table(self, X: Any) -> Array:
-        """X as a dense float array, which must have the parts seen at `fit`, in that order."""
+        """X as a dense float array of the parts seen at `fit`, matched to them if it has labels."""
         check_is_fitted(self)
-        # scikit-learn compares only text labels, and OTU IDs are often numbers.
-        if self._parts is not None and isinstance(X, pd.DataFrame):
-            _refuse_other_parts(X.columns, self._parts)
-        return self._table(X, reset=False)
+        if self._parts is None or not isinstance(X, pd.DataFrame):
+            return self._amounts(X, validate_data(self, X, reset=False, **_AS_FLOATS))
+        given = self._amounts(X, check_array(X, **_AS_FLOATS))
+        match = self.known_parts_.match(X.columns, lineages_of(X.columns, taxonomy_of(X)), given)
+        warn(match.notes())
+        return match.arrange(given)
 
-    def _fit_table_and_outcome(self, X: Any, y: Any, *, classes: bool) -> tuple[Array, Array]:
+    def _fit_examples(self, X: Any, y: Any, *, classes: bool) -> Examples:
         """The table and its outcome: class labels, or else numbers."""
         y = by_sample(X, y, "outcome")
-        if y is not None and (missing := np.flatnonzero(pd.isna(np.asarray(y, object)))).size:
+        if y is not None and (gaps := np.flatnonzero(pd.isna(np.asarray(y, object)))).size:
             raise InputError(
                 f"Input y contains NaN: the outcome is missing for samples "
-                f"{listing(_labels(X, 'index', missing))}. Drop them or fill it in."
+                f"{listing(_labels(X, 'index', gaps))}. Drop them or fill it in."
             )
-        y = validate_data(self, y=y, y_numeric=not classes)
+        checked = validate_data(self, y=y, y_numeric=not classes)
         table = self._fit_table(X)
-        if len(y) != len(table):
-            raise InputError(f"The table has {len(table)} samples but the outcome has {len(y)}.")
+        if len(checked) != len(table):
+            raise InputError(
+                f"The table has {len(table)} samples but the outcome has {len(checked)}."
+            )
+        used = np.ones(len(table), dtype=bool)
         if classes:
-            check_classification_targets(y)
-        return table, y
+            check_classification_targets(checked)
+            checked, used, notes = clean_labels(checked, y)
+            warn(notes)
+        return Examples(X, used, table if used.all() else table[used], checked[used])
 
-    def _table(self, X: Any, **checks: Any) -> Array:
-        checks |= {"dtype": np.float64, "order": "C", "ensure_all_finite": False}
-        table = validate_data(self, X, accept_sparse="csr", **checks)
+    def _amounts(self, X: Any, table: Any) -> Array:
         table = table.toarray() if sparse.issparse(table) else table
         for fault, bad, fix in [
             ("NaN or inf", ~np.isfinite(table), "Write 0 where a part is absent."),
@@ -78,6 +142,16 @@ class BaseClassifier(ClassifierMixin, CompositionEstimator):
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the labelled samples that are classed right. Labels are read as at `fit`."""
+        predicted = class_codes(self.predict(X), self.classes_)
+        labels = pd.Series(np.ravel(by_sample(X, y, "outcome")))
+        codes = class_codes(labels, self.classes_)
+        weight = ((codes >= 0) | ~missing(labels)) * (
+            1 if sample_weight is None else np.array(sample_weight)
+        )
+        return float(np.average(codes == predicted, weights=weight))
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         # scikit-learn's toy problems are told apart by row totals, which closure discards.
@@ -85,9 +159,36 @@ class BaseClassifier(ClassifierMixin, CompositionEstimator):
         return tags
 
 
+class BaseRegressor(RegressorMixin, CompositionEstimator):
+    """Base of regressors on compositions. Declare `fit` and `predict`."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True  # for the same reason as in `BaseClassifier`
+        return tags
+
+
+def warn(notes: Iterable[str]) -> None:
+    """A scikit-learn method returns only numbers, so its notes become warnings."""
+    for note in notes:
+        warnings.warn(note, AssumptionWarning, stacklevel=4)
+
+
+def taxonomy_of(X: Any) -> dict[Any, str]:
+    """The lineages that `read_table` attached to a table."""
+    return X.attrs.get("taxonomy", {}) if isinstance(X, pd.DataFrame) else {}
+
+
+def labelled_frame(table: Array, parts: pd.Index, lineages: list[str]) -> pd.DataFrame:
+    """A table whose lineages `taxonomy_of` finds again."""
+    frame = pd.DataFrame(table, columns=parts, copy=False)
+    frame.attrs["taxonomy"] = Taxonomy(zip(parts, lineages, strict=True))
+    return frame
+
+
 def by_sample(X: Any, values: Any, what: str) -> Any:
     """One value per row of X: matched by sample ID when both carry IDs, else by position."""
-    if not (isinstance(X, pd.DataFrame) and isinstance(values, pd.Series)):
+    if not (isinstance(X, pd.DataFrame) and isinstance(values, pd.Series | pd.DataFrame)):
         return values
     # A side that pandas merely numbered has no IDs, also after a splitter took some rows.
     numbered = any(pd.api.types.is_integer_dtype(side.index) for side in (X, values))
@@ -105,15 +206,6 @@ def by_sample(X: Any, values: Any, what: str) -> Any:
         f"The {what} has no value for samples {listing(absent)}. Before cross-validating, put "
         "it in the order of the table: y = y.loc[X.index]."
     )
-
-
-def sample_weights(X: Any, sample_weight: Any, table: Array) -> Array:
-    """One non-negative weight for each row of X, not all zero."""
-    given = by_sample(X, sample_weight, "weight")
-    weight = _check_sample_weight(given, table, ensure_non_negative=True)
-    if not weight.any():
-        raise InputError("Sample weights must not all be zero.")
-    return weight
 
 
 def content_keys(z: Array, y: Array) -> Array:
@@ -141,20 +233,6 @@ def encode_classes(y: Array) -> tuple[Array, Array]:
     if len(classes) < 2:
         raise InputError(f"The outcome has one class, {listing(classes)}; at least two are needed.")
     return classes, codes
-
-
-def _refuse_other_parts(given: pd.Index, fitted: pd.Index) -> None:
-    if given.equals(fitted):
-        return
-    differences = {
-        "Missing": fitted.difference(given, sort=False),
-        "New": given.difference(fitted, sort=False),
-    }
-    found = [f"{kind}: {listing(parts)}." for kind, parts in differences.items() if len(parts)]
-    raise InputError(
-        f"The parts differ from those seen at fit. {' '.join(found) or 'Their order differs.'} "
-        "If an absent part means zero, use X.reindex(columns=training.columns, fill_value=0)."
-    )
 
 
 def _labels(X: Any, axis: str, positions: Array) -> Any:

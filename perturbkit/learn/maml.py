@@ -20,9 +20,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Binarizer, FunctionTransformer, MinMaxScaler, StandardScaler
 
 from perturbkit.errors import InputError
-from perturbkit.learn._folds import make_splits
-from perturbkit.learn._metrics import auc, brier, class_probabilities
-from perturbkit.learn.base import BaseClassifier, by_sample, encode_classes
+from perturbkit.learn.base import BaseClassifier, encode_classes
+from perturbkit.learn.folds import make_splits
+from perturbkit.learn.metrics import auc, brier, class_probabilities
 from perturbkit.learn.synthesis import generator
 from perturbkit.learn.transformers import CLR
 from perturbkit.simplex import Array, closure
@@ -54,10 +54,11 @@ class MAMLClassifier(BaseClassifier):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Search, then train the winner. Give `groups` where a subject has several samples."""
-        table, y = self._fit_table_and_outcome(X, y, classes=True)
-        self.classes_, codes = encode_classes(y)
-        z, rng = closure(table), generator(self.random_state)
-        splits = make_splits(self.cv, codes, by_sample(X, groups, "group"), rng)
+        examples = self._fit_examples(X, y, classes=True)
+        self.classes_, codes = encode_classes(examples.y)
+        z, rng = closure(examples.table), generator(self.random_state)
+        cv, groups = examples.renumbered(self.cv), examples.beside(groups, "group")
+        splits = make_splits(cv, codes, groups, rng)
         splits = [(train, test) for train, test in splits if np.ptp(codes[train])]
         if not splits:
             raise InputError("No training fold holds two classes, so nothing can be compared.")
@@ -85,6 +86,15 @@ class MAMLClassifier(BaseClassifier):
         return self.best_estimator_.predict_proba(z)
 
 
+def logistic(penalty: float, **options: Any) -> LogisticRegression:
+    """Logistic regression with this ridge penalty, under the name that scikit-learn has for it.
+
+    Release 1.10 replaces `C` by its inverse, `alpha`.
+    """
+    renamed = "alpha" in LogisticRegression().get_params()
+    return LogisticRegression(**({"alpha": penalty} if renamed else {"C": 1 / penalty}), **options)
+
+
 def _scores(
     grid: Grid, z: Array, codes: Array, train: Array, test: Array
 ) -> Iterator[tuple[str, str, float, float]]:
@@ -109,8 +119,8 @@ def _grid(n_trees: int, neighbours: int, seed: int) -> Grid:
         ),
     }
     others = {
-        "logistic, C=0.01": LogisticRegression(C=0.01),
-        "logistic, C=1": LogisticRegression(),
+        "logistic, C=0.01": logistic(penalty=100),
+        "logistic, C=1": logistic(penalty=1),
         "Bernoulli naive Bayes": BernoulliNB(),
         "Gaussian naive Bayes": GaussianNB(),
         "nearest neighbours": KNeighborsClassifier(neighbours, weights="distance"),

@@ -48,12 +48,13 @@ class AugmentationSampler(OneToOneFeatureMixin, CompositionEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Check the input. `fit_resample` does the work."""
-        self._fit_table_and_outcome(X, y, classes=True)
+        self._fit_examples(X, y, classes=True)
         return self
 
     def fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
         """The real samples and then the synthetic ones, in the containers that came in."""
-        table, labels = self._fit_table_and_outcome(X, y, classes=True)
+        examples = self._fit_examples(X, y, classes=True)
+        table, labels = examples.table, examples.y
         check_amounts(self.factor, table.shape)
         rng, totals = generator(self.random_state), table.sum(axis=1)
         codes = pd.factorize(labels)[0]

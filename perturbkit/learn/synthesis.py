@@ -7,10 +7,10 @@ from typing import Any
 import attrs
 import numpy as np
 import pandas as pd
-import psutil
 
 from perturbkit import registry
 from perturbkit.errors import InputError, unknown
+from perturbkit.execution import memory
 from perturbkit.perturbations import Perturbation
 from perturbkit.perturbations.augmenter import Augmenter, RandomPerturbation
 from perturbkit.simplex import Array
@@ -19,6 +19,8 @@ Method = str | Augmenter | Perturbation
 
 #: A numeric outcome pairs a sample with one at most this many places away in the order of y.
 NEIGHBOURS = 5
+#: More synthetic samples for each real one teach a model nothing, and only fill the disk.
+MOST_FACTOR = 1000
 
 
 @attrs.frozen(eq=False)
@@ -90,16 +92,18 @@ def spread(rows: Array, count: int, rng: np.random.Generator) -> Array:
 
 def check_amounts(factor: Any, shape: tuple[int, ...], synthetic_share: Any = 0.5) -> None:
     """Refuse a number or a share of synthetic samples that makes no sense, or will not fit."""
-    if not isinstance(factor, Integral) or factor < 0:
-        raise InputError(f"`factor` must be a whole number, 0 or more, not {factor!r}.")
+    if not isinstance(factor, Integral) or not 0 <= int(factor) <= MOST_FACTOR:
+        raise InputError(
+            f"`factor`, the synthetic samples for each real one, must be a whole number from 0 to "
+            f"{MOST_FACTOR:,}, not {factor!r}."
+        )
     if not isinstance(synthetic_share, Real) or not 0 < float(synthetic_share) < 1:
         raise InputError(f"`synthetic_share` must lie between 0 and 1, not {synthetic_share!r}.")
-    needed, free = 8 * (int(factor) + 1) * shape[0] * shape[1], psutil.virtual_memory().available
-    if needed > free:
-        raise InputError(
-            f"{factor} synthetic samples for each of {shape[0]:,} need {needed / 1e9:,.1f} GB of "
-            f"memory, and {free / 1e9:.1f} GB is free. Ask for fewer, or merge rare parts."
-        )
+    # Eight bytes a cell, and the table is copied once to be fitted or written.
+    memory.require(
+        2 * 8 * (int(factor) + 1) * shape[0] * shape[1],
+        f"Ask for fewer than {factor} synthetic samples for each of {shape[0]:,}, or merge parts.",
+    )
 
 
 def generator(random_state: Any) -> np.random.Generator:

@@ -147,6 +147,7 @@ def test_a_faulty_augmenter_is_named(cohort, spoil):
         augment(*cohort, Faulty())
 
 
-def test_output_beyond_memory_is_refused(cohort):
+def test_output_beyond_memory_is_refused(cohort, monkeypatch):
+    monkeypatch.setattr("perturbkit.execution.memory.available", lambda: 10**8)
     with pytest.raises(pk.InputError, match="GB of memory"):
-        augment(*cohort, factor=10**12)
+        augment(*cohort, factor=1000)

@@ -4,24 +4,24 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import ExtraTreesClassifier
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import brier_score_loss, roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 from perturbkit import InputError
-from perturbkit.learn import CLR, _metrics, evaluate
+from perturbkit.learn import CLR, augment, evaluate, metrics
 from perturbkit.learn.evaluation import _differences
+from perturbkit.learn.maml import logistic
 
-LOGISTIC = {"model": make_pipeline(CLR(), LogisticRegression(C=0.1)), "n_jobs": 1, "repeats": 1}
+LOGISTIC = {"model": make_pipeline(CLR(), logistic(penalty=10)), "n_jobs": 1, "repeats": 1}
 
 
 def test_metrics_match_scikit_learn():
     rng = np.random.default_rng(0)
     y, p = rng.integers(3, size=50), rng.multinomial(10, [1 / 3] * 3, 50) / 10
-    assert _metrics.auc(y, p) == pytest.approx(roc_auc_score(y, p, multi_class="ovr"))
+    assert metrics.auc(y, p) == pytest.approx(roc_auc_score(y, p, multi_class="ovr"))
     two = np.column_stack([1 - p[:, 0], p[:, 0]])
-    assert _metrics.brier(y % 2, two) == pytest.approx(brier_score_loss(y % 2, p[:, 0]))
+    assert metrics.brier(y % 2, two) == pytest.approx(brier_score_loss(y % 2, p[:, 0]))
 
 
 def test_the_interval_allows_for_shared_training_samples():
@@ -94,6 +94,47 @@ def test_unusable_outcomes(cohort, outcome, message):
         evaluate(cohort[0], outcome, **LOGISTIC)
 
 
+def test_each_cohort_is_left_out_in_turn():
+    rng = np.random.default_rng(0)
+    cohort = np.repeat(["a", "b", "c"], 60)
+    # The cohorts differ in their cases and in their shares, which say nothing within one.
+    y = rng.random(180) < np.repeat([0.1, 0.5, 0.9], 60)
+    z = np.exp(rng.normal(size=(180, 3)) + 4 * pd.get_dummies(cohort).to_numpy())
+    assert evaluate(z, y, [], **LOGISTIC).scores["auc"].item() > 0.75
+    apart = evaluate(z, y, [], cohorts=cohort, **LOGISTIC)
+    assert apart.folds[["fold", "n"]].to_numpy().tolist() == [["a", 60], ["b", 60], ["c", 60]]
+    assert apart.scores["auc"].item() < 0.65
+    with pytest.raises(InputError, match="no cohort with groups of its own"):
+        evaluate(z, y, [], cohorts=cohort, groups=np.arange(180) % 60, **LOGISTIC)
+
+
+def test_a_quantity_with_a_covariate_under_augmentation(narrow):
+    dose = pd.Series(np.arange(500) % 7, narrow.y.index, name="dose")
+    options = {"folds": 2, "repeats": 1, "n_jobs": 1}
+    result = evaluate(narrow.z, narrow.y + dose, "aitchison_mixup", covariates=dose, **options)
+    assert result.metrics == ["r2", "rmse"]
+    assert result.scores["rmse"][0] == pytest.approx(0.5, abs=0.05)  # the noise
+    assert result.scores["r2"].min() > 0.9
+    with pytest.raises(InputError, match="takes no covariates"):
+        evaluate(narrow.z, narrow.y, [], model="forest", covariates=dose, **options)
+    with pytest.raises(InputError, match="is the outcome itself"):
+        evaluate(narrow.z, narrow.y, [], covariates=narrow.y, **options)
+
+
+def test_many_whole_codes_are_not_averaged(cohort):
+    codes = np.arange(120) % 12
+    made = augment(cohort[0], codes, factor=2)
+    parents = pd.Series(codes, cohort[0].index)[made.details["parent_2"][120:]]
+    assert made.outcome[120:].tolist() == parents.tolist()
+    assert (augment(cohort[0], codes, factor=2, numeric=True).outcome % 1).any()
+
+
+def test_synthetic_rows_are_marked_by_their_ids(cohort):
+    made = augment(*cohort, factor=1)
+    marked = made.table.index.str.fullmatch(r"_*synthetic_\d+")
+    assert marked.tolist() == made.details["synthetic"].tolist() == [False] * 120 + [True] * 120
+
+
 @pytest.fixture
 def files(cohort, tmp_path):
     counts, y = cohort
@@ -124,7 +165,7 @@ def test_augment_command_keeps_clashing_columns_apart(command, files, tmp_path):
 def test_evaluate_command(command, files, tmp_path):
     options = "--outcome diagnosis --group subject --method cutmix --folds 2 --repeats 1 --jobs 1"
     done = command("evaluate", *files, *options.split(), "--output", tmp_path / "out.csv")
-    assert "each of 60 groups" in done.out
+    assert "keeping each subject whole" in done.out
     row = pd.read_csv(tmp_path / "out.csv").set_index("method").loc["cutmix"]
     assert row["auc_difference_low"] <= row["auc_difference"] <= row["auc_difference_high"]
     assert f"{row['auc']:.3f}" in done.out
@@ -133,5 +174,9 @@ def test_evaluate_command(command, files, tmp_path):
 def test_commands_refuse_with_a_reason(command, files):
     typo = command("evaluate", *files, "--outcome", "diagnosis", "--method", "cutmx")
     assert (typo.status, "Did you mean 'cutmix'" in typo.err) == (2, True)
+    huge = command(
+        "augment", *files, "--outcome", "diagnosis", "--output", "x.csv", "--factor", 10**6
+    )
+    assert (huge.status, "from 0 to 1,000" in huge.err) == (2, True)
     clash = command("augment", *files, "--outcome", "diagnosis", "--output", files[0])
     assert (clash.status, "overwrite an input" in clash.err) == (2, True)

@@ -2,15 +2,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.ensemble import RandomForestClassifier, StackingClassifier
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import r2_score, roc_auc_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 from perturbkit import InputError, learn, simplex
 from perturbkit.learn import AugmentedClassifier, CompositionClassifier
+from perturbkit.learn.forest import Forest
+from perturbkit.learn.training import TrainingSet
 
 
 class Recorder(ClassifierMixin, BaseEstimator):
@@ -38,19 +40,6 @@ def test_counts_and_percentages_predict_alike_and_no_global_state_is_used(cohort
     percent = 100 * counts.div(counts.sum(axis=1), axis=0)
     expected = clone(model).fit(counts, y).predict_proba(counts)
     np.testing.assert_allclose(model.fit(percent, y[::-1]).predict_proba(percent), expected)
-
-
-def test_a_search_inside_the_wrapper_does_not_see_its_test_samples():
-    rng = np.random.default_rng(0)
-    search = GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [1]})
-    model = AugmentedClassifier(search).fit(rng.dirichlet(np.ones(30), 200), [0, 1] * 100)
-    assert model.estimator_.best_score_ < 0.6
-
-
-def test_an_estimator_that_would_leak_is_refused(cohort):
-    stack = StackingClassifier([("a", LogisticRegression())])
-    with pytest.raises(InputError, match="Wrap the estimators inside it"):
-        AugmentedClassifier(stack).fit(*cohort)
 
 
 def test_grid_search_over_methods_with_three_named_classes(cohort):
@@ -130,6 +119,89 @@ def test_groups_keep_the_default_from_trusting_repeated_measures():
     assert np.abs(model.predict_proba(z[300:]) - 0.5).mean() < 0.12
 
 
+def test_the_default_adds_parts_up_their_taxonomy():
+    rng = np.random.default_rng(0)
+    ill = np.arange(400) % 2 == 1
+    # Each sample has one of a genus's 150 species, so no species recurs often enough to be learnt.
+    species = np.eye(150)[rng.integers(150, size=400)] * np.where(ill, 30, 10)[:, None]
+    counts = pd.DataFrame(np.hstack([species, rng.poisson(50, (400, 5))])).add_prefix("otu")
+    lineages = [f"f__F;g__{'A' if k < 150 else k};s__{k}" for k in range(155)]
+    scores = []
+    for taxonomy in [{}, dict(zip(counts, lineages, strict=True))]:
+        counts.attrs["taxonomy"] = taxonomy
+        model = CompositionClassifier(cv=2, augmentation=None).fit(counts[:40], ill[:40])
+        scores.append(roc_auc_score(ill[40:], model.predict_proba(counts[40:])[:, 1]))
+    assert scores[0] < 0.9 < 0.98 < scores[1]
+
+
+@pytest.mark.parametrize("classes", [3, None])
+def test_the_stored_forest_predicts_as_scikit_learns_does(classes):
+    rng = np.random.default_rng(0)
+    z, y = rng.dirichlet(np.ones(4), 90), 2 * rng.integers(2, size=90)
+    data, none = TrainingSet(z[:60], np.empty((60, 0)), y[:60], classes, []), np.empty((30, 0))
+    scores = Forest.fit(data, 5, seed=1).scores(z[60:], none)
+    if classes:  # the middle class is absent
+        votes = RandomForestClassifier(5, random_state=1).fit(z[:60], y[:60]).predict_proba(z[60:])
+        np.testing.assert_allclose(scores[:, [0, 2]] - scores[:, [1]], np.log1p(votes / 0.02))
+    else:
+        forest = RandomForestRegressor(5, min_samples_leaf=3, random_state=1).fit(z[:60], y[:60])
+        np.testing.assert_allclose(scores[:, 0], forest.predict(z[60:]))
+
+
+def test_the_regressor_finds_a_log_contrast_in_the_outcomes_units():
+    rng = np.random.default_rng(0)
+    z = rng.dirichlet(np.full(8, 3), 700)
+    truth = 5000 + 100 * np.log(z[:, 0] / z[:, 1])
+    model = learn.CompositionRegressor().fit(z[:200], truth[:200] + 20 * rng.normal(size=200))
+    assert np.sqrt(np.mean((model.predict(z[200:]) - truth[200:]) ** 2)) < 15
+    assert set(np.argsort(model.feature_importances_)[-2:]) == {0, 1}
+
+
+def test_a_covariate_that_masks_a_part_is_taken_out():
+    rng = np.random.default_rng(0)
+    age, own = rng.normal(size=(2, 500))
+    logs = rng.normal(size=(500, 20))
+    logs[:, 0] = (2 * age + own) / 2
+    z = pd.DataFrame(np.exp(logs)).rename("s{}".format)
+    site = np.array(["north", "south"])[np.arange(500) % 2]
+    known = pd.DataFrame({"age": 50 + 10 * age, "site": site}, z.index)
+    y = own + (site == "south")
+    model = learn.CompositionRegressor(cv=3).fit(z[:300], y[:300], covariates=known)
+    predicted = model.predict(z[300:], known.iloc[::-1, ::-1])
+    assert r2_score(y[300:], predicted) > 0.7
+    with pytest.warns(UserWarning, match="'site' has a gap or a new level in 200 samples"):
+        elsewhere = model.predict(z[300:], known.assign(site="west"))
+    assert np.abs(predicted - elsewhere).mean() == pytest.approx(0.5, abs=0.15)
+    with pytest.raises(InputError, match="needs the covariates 'age', 'site'"):
+        model.predict(z[300:])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        CompositionClassifier(cv=[(np.arange(60), np.arange(60, 120))]),
+        AugmentedClassifier(LogisticRegression()),
+        learn.MAMLClassifier(cv=2, n_trees=2),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_labels_are_cleaned_as_evaluate_cleans_them(cohort, model):
+    counts, y = cohort
+    messy = y.copy()
+    messy.iloc[[0, 3]], messy.iloc[[1, 2, 119]] = ["Case", "case "], "not provided"
+    with pytest.warns(UserWarning, match="one level|3 samples have no class"):
+        model.fit(counts, messy, groups=np.arange(120) // 2)
+    assert model.classes_.tolist() == ["case", "control"]
+    right = (model.predict(counts) == y)[messy != "not provided"]
+    assert model.score(counts, messy) == pytest.approx(right.mean())
+
+
+def test_a_word_for_a_gap_can_be_one_of_two_classes(cohort):
+    labels = cohort[1].map({"case": "+", "control": "-"})
+    model = AugmentedClassifier(LogisticRegression()).fit(cohort[0], labels)
+    assert model.classes_.tolist() == ["+", "-"]
+
+
 def test_maml_finds_the_signal(cohort):
     counts, y = cohort
     model = learn.MAMLClassifier(n_trees=10).fit(counts[:80], y[:80])
@@ -148,10 +220,11 @@ def test_awkward_input(cohort, model):
     p = model.fit(counts, y).predict_proba(counts)
     assert p.shape == (120, 3)
     np.testing.assert_allclose(p.sum(axis=1), 1)
-    with pytest.raises(InputError, match="Missing: '105'"):
-        model.predict(counts.drop(columns=105))
-    with pytest.raises(InputError, match="order differs"):
-        model.predict(counts.iloc[:, ::-1])
+    np.testing.assert_allclose(model.predict_proba(counts.iloc[:, ::-1]), p)
+    with pytest.warns(UserWarning, match="lacks 1 of the model's 30 parts"):
+        assert model.predict(counts.drop(columns=129)).shape == (120,)
+    with pytest.raises(InputError, match="Too little matches"):
+        model.predict(counts.add_prefix("other"))
     with pytest.raises(InputError, match="missing for samples 's007'"):
         model.fit(counts, y.mask(y.index == "s007"))
     with pytest.raises(InputError, match="NaN or inf"):

@@ -17,6 +17,7 @@ from perturbkit import learn
         learn.AugmentedClassifier(KNeighborsClassifier(), "cutmix"),
         learn.AugmentedRegressor(Ridge()),
         learn.CompositionClassifier(cv=2),
+        learn.CompositionRegressor(cv=2),
         learn.MAMLClassifier(cv=2, n_trees=2),
     ]
 )

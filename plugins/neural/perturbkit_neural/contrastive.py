@@ -6,13 +6,13 @@ from typing import Any, Self
 import numpy as np
 import torch
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
-from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from torch import Tensor, nn
 
 from perturbkit.errors import InputError
 from perturbkit.learn.base import BaseClassifier, CompositionEstimator, encode_classes
+from perturbkit.learn.maml import logistic
 from perturbkit.learn.synthesis import Method, as_augmenter, parts_of
 from perturbkit.simplex import Array, closure
 from perturbkit_neural.training import Inputs, perceptron, seeded, train
@@ -109,8 +109,9 @@ class ContrastiveClassifier(BaseClassifier):
 
     def fit(self, X: Any, y: Any, unlabelled: Any = None) -> Self:
         """Train. `unlabelled` holds more samples, with the same parts, for pretraining."""
-        table, y = self._fit_table_and_outcome(X, y, classes=True)
-        self.classes_, codes = encode_classes(y)
+        examples = self._fit_examples(X, y, classes=True)
+        table = examples.table
+        self.classes_, codes = encode_classes(examples.y)
         everything = (
             table if unlabelled is None else np.vstack([table, self._new_table(unlabelled)])
         )
@@ -119,7 +120,7 @@ class ContrastiveClassifier(BaseClassifier):
         encoder.set_params(method=method, random_state=self.random_state)
         self.encoder_ = encoder.fit(everything)
         if not self.finetune:
-            probe = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, max_iter=1000))
+            probe = make_pipeline(StandardScaler(), logistic(penalty=10, max_iter=1000))
             self.head_ = probe.fit(encoder.transform(table), codes)
             return self
         x, target = encoder.inputs_(closure(table)).float(), torch.from_numpy(codes)

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from perturbkit.errors import InputError
 from perturbkit.learn import CLR
-from perturbkit.learn.base import BaseClassifier, distinct_rows, encode_classes, sample_weights
+from perturbkit.learn.base import BaseClassifier, distinct_rows, encode_classes
 from perturbkit.learn.synthesis import generator
 from perturbkit.simplex import Array, closure, clr
 
@@ -96,10 +96,10 @@ class NetworkClassifier(BaseClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train the network. `losses_` records each step."""
-        table, y = self._fit_table_and_outcome(X, y, classes=True)
-        self.classes_, codes = encode_classes(y)
-        z = closure(table)
-        rows, weight = distinct_rows(z, codes, sample_weights(X, sample_weight, table))
+        examples = self._fit_examples(X, y, classes=True)
+        self.classes_, codes = encode_classes(examples.y)
+        z = closure(examples.table)
+        rows, weight = distinct_rows(z, codes, examples.weights(sample_weight))
         self._inputs = Inputs(z[rows], weight)
         x, target = self._inputs(z[rows]).float(), torch.from_numpy(codes[rows])
         with seeded(self.random_state) as rng:

@@ -1,4 +1,4 @@
-"""Discrimination and calibration of class probabilities. Classes are coded 0, 1, ..."""
+"""How good predictions are. Classes are coded 0, 1, ..."""
 
 from typing import Any
 
@@ -6,6 +6,9 @@ import numpy as np
 from scipy.stats import rankdata
 
 from perturbkit.simplex import Array
+
+#: How the scores are written for people.
+NAMES = {"auc": "AUC", "brier": "Brier", "r2": "R²", "rmse": "RMSE"}
 
 
 def class_probabilities(model: Any, z: Array, n_classes: int) -> Array:
@@ -32,8 +35,19 @@ def brier(codes: Array, probabilities: Array) -> float:
 
 
 def reliability(hits: Array, predicted: Array, n_bins: int) -> tuple[Array, Array, Array]:
-    """The mean prediction, observed frequency and size of bins of about equal size."""
+    """The mean prediction, mean observation and size of bins of about equal size."""
     edges = np.quantile(predicted, np.linspace(0, 1, n_bins + 1)[1:-1])
     bins = np.unique(np.searchsorted(edges, predicted), return_inverse=True)[1]
     sizes = np.bincount(bins)
     return np.bincount(bins, predicted) / sizes, np.bincount(bins, hits) / sizes, sizes
+
+
+def fold_scores(y: Array, predicted: Array, usual: float) -> dict[str, float]:
+    """The measure of skill and then that of error, for probabilities or one column of numbers.
+
+    R² is the share of the squared error of predicting `usual`, the training mean, that is gone.
+    """
+    if predicted.shape[1] > 1:
+        return {"auc": auc(y, predicted), "brier": brier(y, predicted)}
+    error, naive = np.mean((y - predicted[:, 0]) ** 2), np.mean((y - usual) ** 2)
+    return {"r2": float(1 - error / naive) if naive else np.nan, "rmse": float(np.sqrt(error))}

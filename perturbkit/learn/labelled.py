@@ -8,8 +8,11 @@ import numpy as np
 import pandas as pd
 
 from perturbkit.errors import InputError, listing
+from perturbkit.learn.base import labelled_frame
+from perturbkit.learn.covariates import encode, fit_covariates
+from perturbkit.learn.parts import lineages_of
 from perturbkit.simplex import Array
-from perturbkit.study import align
+from perturbkit.study import Samples, align
 from perturbkit.study.cells import folded, gaps, texts_of
 from perturbkit.study.coding import levels_of, read_outcome
 from perturbkit.study.foreign import as_pandas
@@ -26,19 +29,15 @@ class Labelled:
     table: Array
     ids: pd.Index
     parts: pd.Index
+    lineages: list[str]
     y: Array
     classes: list[str] | None
     outcome_name: str
+    covariates: pd.DataFrame | None
     groups: Array | None
+    cohorts: Array | None
     left_out: dict[str, list[Any]]
     notes: list[str]
-
-    def remarks(self) -> list[str]:
-        """The notes, and a sentence for each reason that samples were left out."""
-        left_out = self.left_out.items()
-        return self.notes + [
-            f"{len(i):,} left out ({why}): {listing(i, 3)}." for why, i in left_out
-        ]
 
     def without(self, reason: str, which: Array) -> Self:
         """Leave these samples out, and with them any class that has no other."""
@@ -48,41 +47,71 @@ class Labelled:
         if classes is not None:
             present, y = np.unique(y, return_inverse=True)
             classes = [classes[int(code)] for code in present]
+        by_sample = {
+            n: getattr(self, n) for n in ("table", "ids", "covariates", "groups", "cohorts")
+        }
         return attrs.evolve(
             self,
-            table=self.table[~which],
-            ids=self.ids[~which],
+            **{name: values[~which] for name, values in by_sample.items() if values is not None},
             y=y,
             classes=classes,
-            groups=None if self.groups is None else self.groups[~which],
             left_out=self.left_out | {reason: self.ids[which].tolist()},
         )
+
+    def by_label(self) -> Self:
+        """With the parts sorted, so that their order in the file cannot matter."""
+        order = np.argsort(self.parts.map(str), kind="stable")
+        lineages = [self.lineages[part] for part in order]
+        return attrs.evolve(
+            self, table=self.table[:, order], parts=self.parts[order], lineages=lineages
+        )
+
+    def inputs(self, rows: Array) -> dict[str, Any]:
+        """What an estimator predicts from, for these samples, as keywords."""
+        covariates = None if self.covariates is None else self.covariates.iloc[rows]
+        table = labelled_frame(self.table[rows], self.parts, self.lineages)
+        return {"X": table.set_axis(self.ids[rows]), "covariates": covariates}
+
+
+def remarks(samples: Labelled | Samples) -> list[str]:
+    """The notes, and a sentence for each reason that samples were left out."""
+    left_out = samples.left_out.items()
+    return samples.notes + [f"{len(i):,} left out ({why}): {listing(i, 3)}." for why, i in left_out]
 
 
 def label(
     table: Any,
     outcome: Any,
+    *,
+    covariates: Any = None,
     groups: Any = None,
+    cohorts: Any = None,
     compare: Sequence[object] | None = None,
     numeric: bool | None = None,
 ) -> Labelled:
-    """Match the outcome to the table. With `numeric=None`, its values say which kind it is."""
+    """Match the variables to the table. With `numeric=None`, the outcome's values say its kind."""
     outcome = as_pandas(outcome)
     outcome = outcome.squeeze(axis=1) if isinstance(outcome, pd.DataFrame) else outcome
     if np.ndim(outcome) != 1:
         raise InputError("The outcome must be one column of values, such as metadata['diagnosis'].")
-    samples = align(table, outcome, groups=groups)
+    samples = align(table, outcome, covariates=covariates, groups=groups, subgroups=cohorts)
     (column,), notes = samples.columns("outcome"), list(samples.notes)
-    group = samples.column("group")
+    for covariate in samples.columns("covariate"):
+        if covariate.equals(column):
+            raise InputError(f"The covariate {str(covariate.name)!r} is the outcome itself.")
+    group, cohort = samples.column("group"), samples.column("subgroup")
     y, classes, other = _encode(column, compare, numeric, notes)
     labelled = Labelled(
         table=samples.values.toarray(),
         ids=samples.ids,
         parts=samples.table.parts,
+        lineages=lineages_of(samples.table.parts, getattr(table, "attrs", {}).get("taxonomy", {})),
         y=y if classes is None else np.nan_to_num(y).astype(int),
         classes=classes,
         outcome_name=str(column.name),
+        covariates=samples.variables.get("covariate"),
         groups=None if group is None else pd.factorize(as_levels(group, notes))[0],
+        cohorts=None if cohort is None else as_levels(cohort, notes),
         left_out=samples.left_out,
         notes=list(dict.fromkeys(notes)),
     )
@@ -92,7 +121,8 @@ def label(
         raise InputError(f"The outcome {labelled.outcome_name!r} has no values.")
     if labelled.table.shape[1] < 2:
         raise InputError("A composition needs at least two parts; the table has one.")
-    return labelled
+    given, n = labelled.covariates, len(labelled.y)
+    return attrs.evolve(labelled, notes=labelled.notes + encode(fit_covariates(given), given, n)[1])
 
 
 def _encode(

@@ -1,0 +1,100 @@
+"""The options and the printing that the prediction commands share."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from perturbkit import defaults
+from perturbkit.cli.analysis_options import columns, option
+from perturbkit.cli.terminal import say, show_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from perturbkit.api.model import Model
+    from perturbkit.io import Study
+
+Numeric = Annotated[
+    bool | None, option("--numeric/--classes", None, "The kind of outcome, if its values mislead.")
+]
+ModelFile = Annotated[Path, option("--model", "FILE", "A .skops file from `perturbkit train`.")]
+
+
+@dataclasses.dataclass(frozen=True)
+class LearningOptions:
+    """What to predict, from what, and how to hold samples out."""
+
+    outcome: Annotated[str, option("--outcome", "COLUMN", "The classes or numbers to predict.")]
+    numeric: Numeric = None
+    compare: Annotated[
+        tuple[str, str] | None,
+        option("--compare", "A B", "Two classes out of more, the reference first."),
+    ] = None
+    covariate: Annotated[
+        list[str] | None,
+        option("--covariate", "COLUMN", "Predict from it too. Repeat for several."),
+    ] = None
+    group: Annotated[
+        str | None, option("--group", "COLUMN", "Subjects, which no fold may split.")
+    ] = None
+    cohort: Annotated[
+        str | None, option("--cohort", "COLUMN", "Studies or sites: leave out each in turn.")
+    ] = None
+    folds: Annotated[int, option("--folds", "N", "The number of folds.")] = defaults.FOLDS
+    seed: Annotated[int, option("--seed", "N", "The same seed gives the same result.")] = (
+        defaults.SEED
+    )
+
+    def keywords(self, study: "Study") -> dict[str, Any]:
+        return {
+            "outcome": study.column(self.outcome),
+            "numeric": self.numeric,
+            "compare": self.compare,
+            "covariates": columns(study, self.covariate),
+            "groups": None if self.group is None else study.column(self.group),
+            "cohorts": None if self.cohort is None else study.column(self.cohort),
+            "folds": self.folds,
+            "seed": self.seed,
+        }
+
+    def show_plan(self, classes: Mapping[str, int], folds: "pd.DataFrame") -> None:
+        """Say how the outcome was read and how the samples were held out."""
+        sizes = ", ".join(f"{name} ({size:,})" for name, size in classes.items())
+        say(f"{self.outcome}: {sizes or 'a quantity (if its numbers are codes, give --classes)'}")
+        n_folds, repeats = folds[["fold", "repeat"]].nunique()
+        how = (
+            f"each of {n_folds} cohorts left out" if self.cohort else f"{repeats} × {n_folds} folds"
+        )
+        say(f"Cross-validation: {how}{f', keeping each {self.group} whole' if self.group else ''}.")
+        if self.cohort:
+            rows = folds.drop(columns="repeat").rename(columns={"fold": self.cohort})
+            show_scores(rows, text_columns=rows.columns.get_loc("n"))
+
+
+def show_scores(frame: "pd.DataFrame", text_columns: int) -> None:
+    """Print a table of labels, counts and scores."""
+    from perturbkit.learn.metrics import NAMES
+
+    rows = [[score_text(cell) for cell in row] for row in frame.itertuples(index=False)]
+    headers = [NAMES.get(name, name) for name in frame.columns]
+    show_table(headers, rows, text_columns=text_columns)
+
+
+def score_text(value: object) -> str:
+    """A score to three decimals, or to three digits where the outcome's unit makes it tiny."""
+    if not isinstance(value, float):
+        return str(value)
+    return "" if value != value else f"{value:.3g}" if 0 < abs(value) < 1e-3 else f"{value:.3f}"
+
+
+def show_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        say(f"Note: {note}", "yellow")
+
+
+def covariates_for(model: "Model", study: "Study") -> "pd.DataFrame | None":
+    """The study's columns for the covariates that the model was trained with."""
+    names: Sequence[str] = [covariate.name for covariate in model.covariates]
+    frame = columns(study, list(names))
+    return None if frame is None else frame.set_axis(names, axis=1)

@@ -1,0 +1,87 @@
+"""The default model's random forest, kept as plain arrays.
+
+scikit-learn grows the trees. Its own objects load only in the release that made them, and a
+damaged one can crash the process, so a saved model holds the nodes and walks them with NumPy.
+"""
+
+from typing import Any, Self
+
+import attrs
+import numpy as np
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+from perturbkit.learn.training import TrainingSet
+from perturbkit.simplex import Array, closure
+
+# Added to the votes, so that a class with none has a finite log.
+_VOTE_FLOOR = 0.02
+# A regression tree tries the root of the number of features at each split, but at least this
+# many: with few parts, trying fewer costs accuracy and saves no time.
+_LEAST_TRIED = 8
+_SMALLEST_LEAF = 3
+
+
+@attrs.frozen(eq=False)
+class Forest:
+    """The nodes of all trees. A node's children come after it, and a leaf is its own child."""
+
+    roots: Array
+    #: (nodes, 2): where a sample goes if its feature is at most the threshold, and if it is more.
+    children: Array
+    feature: Array
+    threshold: Array
+    #: (nodes, targets): the classes' shares, or the mean.
+    value: Array
+    #: Each part's share of the fall in impurity.
+    gains: Array
+
+    @classmethod
+    def fit(cls, data: TrainingSet, n_trees: int, seed: int) -> Self:
+        x = np.hstack([data.z, data.covariates])
+        if data.n_classes:
+            forest = RandomForestClassifier(n_trees, random_state=seed)
+        else:
+            tried = max(int(np.sqrt(x.shape[1])), min(x.shape[1], _LEAST_TRIED))
+            forest = RandomForestRegressor(
+                n_trees, max_features=tried, min_samples_leaf=_SMALLEST_LEAF, random_state=seed
+            )
+        trees = [tree.tree_ for tree in forest.fit(x, data.y).estimators_]
+        sizes = [tree.node_count for tree in trees]
+        roots = np.cumsum([0, *sizes[:-1]])
+        local = np.vstack([np.column_stack([t.children_left, t.children_right]) for t in trees])
+        itself, shifted = np.arange(len(local))[:, None], local + np.repeat(roots, sizes)[:, None]
+        value = np.zeros((len(local), data.n_classes or 1))
+        # A training fold may lack a class.
+        value[:, getattr(forest, "classes_", [0])] = np.vstack([t.value[:, 0] for t in trees])
+        gains = np.sum([tree.compute_feature_importances() for tree in trees], axis=0)
+        return cls(
+            roots=roots,
+            children=np.where(local < 0, itself, shifted),
+            feature=np.concatenate([tree.feature for tree in trees]).clip(0),
+            threshold=np.concatenate([tree.threshold for tree in trees]),
+            value=value,
+            gains=closure(gains[: data.z.shape[1]]),
+        )
+
+    def scores(self, z: Array, covariates: Array) -> Array:
+        """The mean over trees: as it is for numbers, and as centred logs for classes."""
+        leaves = self._leaves(np.hstack([z, covariates], dtype=np.float32))
+        mean: Any = sum(self.value[nodes] for nodes in leaves) / len(leaves)
+        if self.value.shape[1] == 1:
+            return mean
+        logs = np.log(mean + _VOTE_FLOOR)
+        return logs - logs.mean(axis=1, keepdims=True)
+
+    def importance(self, z: Array) -> Array:
+        return self.gains
+
+    def _leaves(self, x: Array) -> Array:
+        """The leaf (trees, samples) that each sample reaches."""
+        nodes = np.repeat(self.roots, len(x))
+        walking = np.arange(len(nodes))
+        while len(walking):
+            at = nodes[walking]
+            above = x[walking % len(x), self.feature[at]] > self.threshold[at]
+            nodes[walking] = onward = self.children[at, above.astype(int)]
+            walking = walking[onward > at]
+        return nodes.reshape(len(self.roots), len(x))
