@@ -15,6 +15,7 @@ from perturbkit.api.options import Options
 from perturbkit.api.plan import Plan, make_plan
 from perturbkit.api.progress import progress_bar
 from perturbkit.api.result import Result
+from perturbkit.api.sample_values import with_sample_values
 from perturbkit.errors import InputError
 from perturbkit.estimation.problem import Job
 from perturbkit.execution import engine, memory, workers
@@ -116,6 +117,7 @@ def set_up(
     """Validate everything that can be validated before the fitting starts."""
     signed = all(effect.domain.signed for effect in effects)
     table = as_table(oriented(table, outcome), signed)
+    effects = [with_sample_values(e, table, outcome, options.covariates) for e in effects]
     jobs = make_jobs(table, effects)
     has_depth = all(isinstance(effect.domain, Simplex) for effect in effects)
     plan = make_plan(table, outcome, options, has_depth=has_depth, n_jobs=len(jobs))

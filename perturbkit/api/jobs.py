@@ -12,7 +12,7 @@ from perturbkit import registry
 from perturbkit.errors import InputError, listing, unknown
 from perturbkit.estimation.coordinates import chunks
 from perturbkit.estimation.problem import Job
-from perturbkit.perturbations import Perturbation, Simplex
+from perturbkit.perturbations import Perturbation, Simplex, labelled
 from perturbkit.perturbations.base import as_list
 from perturbkit.perturbations.laws import spot_check
 from perturbkit.perturbations.parameters import same_values
@@ -143,11 +143,7 @@ def _bound(effect: Perturbation, table: Table, position: Callable[[Any], int]) -
     for name, value in bound.arguments().items():
         reordered = isinstance(value, pd.Series) and value is not effect.arguments()[name]
         if reordered and len(value) < len(table.parts):
-            raise InputError(
-                f"`{name}` gives no number for the parts "
-                f"{listing(table.parts.delete([*map(position, value.index)]))}. Give one for "
-                "each, or have the class list it in `vector_fields`."
-            )
+            raise labelled.incomplete(name, table.parts.delete([*map(position, value.index)]))
     return bound
 
 

@@ -16,9 +16,9 @@ def by_position(name: str, value: Any, position: Position) -> Any:
     """A Series or mapping over parts as a mapping by column. A sequence stays as it is."""
     if not _has_labels(value) or np.ndim(value) > 1:
         return value
-    if _is_numbered(value) and not _any_part(value.keys(), position):
+    if _is_numbered(value) and not any_part(value.keys(), position):
         return value
-    columns = _columns(name, value.keys(), position)
+    columns = columns_of(name, value.keys(), position)
     return {column: number for column, (_, number) in zip(columns, value.items(), strict=True)}
 
 
@@ -33,12 +33,12 @@ def in_column_order(name: str, value: Any, position: Position) -> Any:
 
     if isinstance(value, Mapping):
         numbers = all(isinstance(number, Real) for number in value.values())
-        if not (numbers and _any_part(value, position)):
+        if not (numbers and any_part(value, position)):
             return value
         value = pd.Series(value)
     for axis, labels in enumerate(value.axes):
-        if _any_part(labels, position):
-            value = value.take(np.argsort(_columns(name, labels, position)), axis=axis)
+        if any_part(labels, position):
+            value = value.take(np.argsort(columns_of(name, labels, position)), axis=axis)
         elif axis == value.ndim - 1 and not _is_numbered(value):
             raise InputError(
                 f"The labels of `{name}` name no part: {listing(labels, 3)}. If it has a value "
@@ -63,6 +63,14 @@ def as_vector(name: str, value: Any, left_out: float, n_parts: int) -> Array:
     return vector
 
 
+def incomplete(name: str, missing: Any) -> InputError:
+    """The error for a parameter that leaves parts out, where its class gives them no number."""
+    return InputError(
+        f"`{name}` gives no number for the parts {listing(missing)}. Give one for each, or have "
+        "the class list it in `vector_fields`."
+    )
+
+
 def _has_labels(value: Any) -> bool:
     return isinstance(value, Mapping) or hasattr(value, "axes")
 
@@ -72,7 +80,8 @@ def _is_numbered(value: Any) -> bool:
     return hasattr(value, "axes") and list(value.keys()) == list(range(value.shape[-1]))
 
 
-def _any_part(labels: Any, position: Position) -> bool:
+def any_part(labels: Any, position: Position) -> bool:
+    """Whether any of the labels names a part."""
     for label in labels:
         try:
             position(label)
@@ -82,7 +91,8 @@ def _any_part(labels: Any, position: Position) -> bool:
     return False
 
 
-def _columns(name: str, labels: Any, position: Position) -> list[int]:
+def columns_of(name: str, labels: Any, position: Position) -> list[int]:
+    """The column of each label, for the parameter of this name."""
     try:
         columns = [position(label) for label in labels]
     except InputError as error:

@@ -1,5 +1,6 @@
 """Finding plugins, and keeping one plugin's fault away from the others."""
 
+import difflib
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from importlib.metadata import EntryPoint
@@ -50,7 +51,7 @@ class Entry:
 
 
 class Registry:
-    """Effects, learners and augmenters by name. `problems` lists what could not be loaded."""
+    """What the plugins offer, by kind and name. `problems` lists what could not be loaded."""
 
     def __init__(self, entry_points: Iterable[EntryPoint]) -> None:
         self.entries: dict[str, dict[str, Entry]] = {kind: {} for kind in HOOKS}
@@ -94,7 +95,7 @@ class Registry:
         self._manager.register(plugin, f"{origin}:{point.name}")
         used = {caller.name for caller in self._manager.get_hookcallers(plugin) or []}
         for name in sorted(used - set(HOOKS.values())):
-            self._report(origin, f"misspells a hook. {unknown('hook', name, HOOKS.values())}")
+            self._report(origin, f"misspells a hook. {_unknown_hook(name)}")
         for name in sorted(set(HOOKS.values()) - used):
             if hasattr(plugin, name):
                 self._report(origin, f"does not mark {name} with @perturbkit.hookimpl.")
@@ -122,3 +123,10 @@ class Registry:
 
     def _report(self, origin: str, problem: str) -> None:
         self.problems.append(f"The plugin {origin} {problem}")
+
+
+def _unknown_hook(name: str) -> str:
+    """The nearest hook, if one is near, and all that exist."""
+    nearest = difflib.get_close_matches(name, HOOKS.values(), n=1, cutoff=0.85)
+    guess = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return f"There is no hook {name!r}.{guess} The hooks are {', '.join(HOOKS.values())}."
