@@ -7,7 +7,7 @@ from typing import Any, Unpack
 import attrs
 import numpy as np
 
-from perturbkit import registry
+from perturbkit import defaults, registry
 from perturbkit.api import jobs as building
 from perturbkit.api.checkpoints import checkpoint_for
 from perturbkit.api.keywords import EffectKeywords, takes_options
@@ -66,7 +66,7 @@ def screen(
 
 
 def _or_default(effects: Any, sets: Any) -> Any:
-    default = ["cfi_mult", "cke"] if sets is None else ["cai_mult", "cae"]
+    default = defaults.PART_EFFECTS if sets is None else defaults.SET_EFFECTS
     return default if effects is None else effects
 
 
