@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted
 
 from perturbkit import defaults
 from perturbkit.api.jobs import check_jobs, resolve_all, screen_jobs, sets_of
@@ -141,6 +142,7 @@ def _estimator(model: Any, table: Any, covariates: Any) -> _Subject:
     method = "predict_proba" if hasattr(model, "predict") and is_classifier(model) else "predict"
     if not hasattr(model, method):
         raise InputError(f"{type(model).__name__} has no `{method}`, so it cannot be explained.")
+    check_is_fitted(model)
     samples = align(table, covariates=covariates)
     given = samples.table
 

@@ -78,8 +78,8 @@ class Model:
         outcome_name: What it predicts.
         classes: The number of training samples in each class. It is empty for a quantity.
         n_samples: The number of training samples.
-        validation: Its cross-validated `auc` and `brier`, or `r2` and `rmse`: the means over
-            folds, with the first one's spread between them, and the `calibration_error`.
+        validation: Its cross-validated `auc` and `brier`, or `r2` and `rmse`: the row of
+            `learn.evaluate`'s `scores`.
         folds: The scores of each fold.
         notes: What was left out of the training data, or assumed about it.
         record: The versions, options and input files of the run.
@@ -101,7 +101,8 @@ class Model:
         skill, value = next(iter(self.validation.items()))
         return (
             f"Model of {self.outcome_name!r}, trained on {self.n_samples:,} samples and "
-            f"{len(self.parts.labels):,} parts; cross-validated {NAMES[skill]} {value:.3f}"
+            f"{len(self.parts.labels):,} parts; cross-validated {NAMES[skill]} {value:.3f} "
+            f"({self.validation[f'{skill}_low']:.2f} to {self.validation[f'{skill}_high']:.2f})"
         )
 
     @property
@@ -163,13 +164,15 @@ class Model:
 
     def read(self, table: Any, outcome: Any = None, covariates: Any = None) -> NewSamples:
         """Match a new table's samples to their variables, and its parts to the model's."""
+        if isinstance(table, pd.DataFrame) and _is_transposed(table, self.parts.labels):
+            table = table.T
         samples = align(table, outcome, covariates=covariates if self.covariates else None)
         given, n_parts = samples.table, len(self.parts.labels)
         labels, lineages = (
             list(given.parts),
             lineages_of(given.parts, getattr(table, "attrs", {}).get("taxonomy", {})),
         )
-        by_position = self.parts.labels == [str(k) for k in range(n_parts)]
+        by_position = set(self.parts.labels) == {str(k) for k in range(n_parts)}
         if isinstance(given.parts, pd.RangeIndex) and not (by_position and len(labels) == n_parts):
             raise InputError(
                 f"The table's {len(labels)} columns have no labels, so they cannot be matched to "
@@ -184,6 +187,10 @@ class Model:
     def apply(self, cohort: NewSamples) -> Array:
         """A column for each class's probability, or one column of numbers."""
         return self.ensemble.predict(cohort.match.arrange(cohort.match.given), cohort.covariates)
+
+
+def _is_transposed(table: pd.DataFrame, parts: list[str]) -> bool:
+    return table.index.isin(parts).any() and not table.columns.isin(parts).any()
 
 
 def train(
@@ -225,6 +232,12 @@ def train(
     settings = {"folds": folds, "repeats": repeats, "seed": seed}
     tried = cross_validate(data, estimator, {}, n_jobs=n_jobs, **settings)
     fitted = fit_rows(estimator, data, np.arange(len(data.y)))
+    given = {
+        "outcome": data.outcome_name,
+        "covariates": [covariate.name for covariate in fitted.covariates_],
+        "n_groups": tried.n_groups,
+        "by_cohort": cohorts is not None,
+    }
     return Model(
         outcome_name=data.outcome_name,
         classes=tried.classes,
@@ -232,7 +245,7 @@ def train(
         validation=tried.scores.drop(columns="method").to_dict("records")[0],
         folds=tried.folds.drop(columns="method").to_dict("records"),
         notes=tried.notes,
-        record=run_record({"outcome": data.outcome_name} | choices | settings),
+        record=run_record(given | choices | settings),
         parts=fitted.known_parts_,
         covariates=fitted.covariates_,
         ensemble=fitted.ensemble_,

@@ -1,12 +1,13 @@
 """The options and the printing that the prediction commands share."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from perturbkit import defaults
-from perturbkit.cli.analysis_options import columns, option
+from perturbkit.cli.analysis_options import Seed, option
+from perturbkit.cli.columns import column, columns
 from perturbkit.cli.terminal import say, show_table
 
 if TYPE_CHECKING:
@@ -42,9 +43,7 @@ class LearningOptions:
         str | None, option("--cohort", "COLUMN", "Studies or sites: leave out each in turn.")
     ] = None
     folds: Annotated[int, option("--folds", "N", "The number of folds.")] = defaults.FOLDS
-    seed: Annotated[int, option("--seed", "N", "The same seed gives the same result.")] = (
-        defaults.SEED
-    )
+    seed: Seed = defaults.SEED
 
     def keywords(self, study: "Study") -> dict[str, Any]:
         return {
@@ -52,8 +51,8 @@ class LearningOptions:
             "numeric": self.numeric,
             "compare": self.compare,
             "covariates": columns(study, self.covariate),
-            "groups": None if self.group is None else study.column(self.group),
-            "cohorts": None if self.cohort is None else study.column(self.cohort),
+            "groups": column(study, self.group),
+            "cohorts": column(study, self.cohort),
             "folds": self.folds,
             "seed": self.seed,
         }
@@ -95,6 +94,7 @@ def show_notes(notes: Iterable[str]) -> None:
 
 def covariates_for(model: "Model", study: "Study") -> "pd.DataFrame | None":
     """The study's columns for the covariates that the model was trained with."""
-    names: Sequence[str] = [covariate.name for covariate in model.covariates]
-    frame = columns(study, list(names))
-    return None if frame is None else frame.set_axis(names, axis=1)
+    import pandas as pd
+
+    found = {covariate.name: study.column(covariate.name) for covariate in model.covariates}
+    return pd.DataFrame(found) if found else None

@@ -49,4 +49,4 @@ def run(
         scores = trained.score(study.table, truth, covariates)
         n = scores.pop("n")
         found = ", ".join(f"{NAMES[k]} {score_text(v) or 'undefined'}" for k, v in scores.items())
-        say(f"On the {n:,} samples whose {outcome} is known: {found}.")
+        say(f"On the {n:,} samples whose {outcome} can be scored: {found}.")

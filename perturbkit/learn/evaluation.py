@@ -43,7 +43,8 @@ class Evaluation:
 
     Attributes:
         scores: One row per `method`: `auc` and `brier` (means over folds), `auc_sd` (between
-            folds) and `calibration_error` (the mean gap in `reliability`).
+            folds), `calibration_error` (the mean gap in `reliability`), and the 95% interval
+            `auc_low` to `auc_high`.
         differences: One row per augmenting `method` and `metric` ("auc" or "brier"): the
             `difference` from "none", its 95% interval `ci_low` to `ci_high`, and a `p_value`.
         reliability: The points of the reliability curves: `method`, the class `label`, the mean
@@ -177,22 +178,18 @@ def cross_validate(
         rows.append(where | metrics.fold_scores(y, predicted, data.y[fold.train].mean()))
         pooled[name].append((y, predicted))
     by_fold = pd.DataFrame(rows)
-    skill, error = by_fold.columns[-2:]
+    skill = by_fold.columns[-2]
     if unscored := int(by_fold[skill][: len(planned)].isna().sum()):
         why = f"hold one value of the outcome, and have no {metrics.NAMES[skill]}"
         notes.append(f"{unscored} of the {len(planned)} folds {why}.")
         if unscored > len(planned) - 2:
             raise InputError(f"{notes[-1]} The groups or cohorts leave too few to measure one.")
     curves = pd.concat([_curves(name, held, data) for name, held in pooled.items()])
-    gap = (curves["predicted"] - curves["observed"]).abs() * curves["n"]
-    scores = by_fold.groupby("method", sort=False).agg(
-        **{skill: (skill, "mean"), f"{skill}_sd": (skill, "std"), error: (error, "mean")}
-    )
-    scores["calibration_error"] = (
-        gap.groupby(curves["method"]).sum() / curves.groupby("method")["n"].sum()
-    )
+    scores = _scores(by_fold, curves)
+    if scores[f"{skill}_low"].max() <= metrics.CHANCE[skill]:
+        notes.append("These folds do not show that the model is better than chance.")
     return Evaluation(
-        scores=scores.reset_index(),
+        scores=scores,
         differences=pd.DataFrame(
             _differences(by_fold),
             columns=["method", "metric", "difference", "ci_low", "ci_high", "p_value"],
@@ -244,15 +241,47 @@ def _curves(method: str, held: list[tuple[Array, Array]], data: Labelled) -> pd.
     return pd.concat(curves)
 
 
+def _scores(by_fold: pd.DataFrame, curves: pd.DataFrame) -> pd.DataFrame:
+    skill, error = by_fold.columns[-2:]
+    rows = []
+    for method, folds in by_fold.groupby("method", sort=False):
+        mean, low, high, _ = _t_test(folds[skill], folds["fold"].nunique())
+        curve = curves[curves["method"] == method]
+        gaps = (curve["predicted"] - curve["observed"]).abs()
+        rows.append(
+            {
+                "method": method,
+                skill: mean,
+                f"{skill}_sd": folds[skill].std(),
+                error: folds[error].mean(),
+                "calibration_error": np.average(gaps, weights=curve["n"]),
+                f"{skill}_low": max(low, metrics.LOWEST[skill]),
+                f"{skill}_high": min(high, 1.0),
+            }
+        )
+    return pd.DataFrame(rows)
+
+
 def _differences(by_fold: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
-    """Paired t intervals, widened because folds share training samples (Nadeau and Bengio)."""
-    n_folds = by_fold["fold"].nunique()
+    """Each method's scores less those without augmentation, fold by fold."""
     for method in by_fold["method"].unique()[1:]:
         for metric in by_fold.columns[-2:]:
             wide = by_fold.pivot(index=["repeat", "fold"], columns="method", values=metric)
-            change = (wide[method] - wide[BASELINE]).dropna()
-            mean, t = change.mean(), stats.t(len(change) - 1)
-            error = np.sqrt(change.var() * (1 / len(change) + 1 / (n_folds - 1)))
-            p_value = 2 * t.sf(abs(mean) / error) if error else float(mean == 0)
-            margin = t.ppf(0.975) * error
-            yield method, metric, mean, mean - margin, mean + margin, p_value
+            yield method, metric, *_t_test(wide[method] - wide[BASELINE], by_fold["fold"].nunique())
+
+
+def _t_test(values: pd.Series, n_folds: int) -> tuple[float, float, float, float]:
+    """The mean over folds, its 95% interval, and the p-value of its being zero.
+
+    The variance is widened because folds share training samples (Nadeau and Bengio).
+    """
+    values = values.dropna()
+    mean, t = values.mean(), stats.t(len(values) - 1)
+    error = np.sqrt(values.var() * (1 / len(values) + 1 / (n_folds - 1)))
+    margin = t.ppf(0.975) * error
+    return (
+        mean,
+        mean - margin,
+        mean + margin,
+        2 * t.sf(abs(mean) / error) if error else float(mean == 0),
+    )

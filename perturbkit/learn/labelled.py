@@ -112,7 +112,7 @@ def label(
         covariates=samples.variables.get("covariate"),
         groups=None if group is None else pd.factorize(as_levels(group, notes))[0],
         cohorts=None if cohort is None else as_levels(cohort, notes),
-        left_out=samples.left_out,
+        left_out={why.replace("subgroup", "cohort"): ids for why, ids in samples.left_out.items()},
         notes=list(dict.fromkeys(notes)),
     )
     labelled = labelled.without("another level of the outcome", other)

@@ -9,6 +9,9 @@ from perturbkit.simplex import Array
 
 #: How the scores are written for people.
 NAMES = {"auc": "AUC", "brier": "Brier", "r2": "R²", "rmse": "RMSE"}
+#: For each measure of skill: that of a model that knows nothing, and the least that it can be.
+CHANCE = {"auc": 0.5, "r2": 0.0}
+LOWEST = {"auc": 0.0, "r2": -np.inf}
 
 
 def class_probabilities(model: Any, z: Array, n_classes: int) -> Array:

@@ -29,6 +29,7 @@ def test_a_new_cohort_in_any_order(cohort, model):
     counts, y = cohort[0][80:], cohort[1][80:]
     frame = model.predict(counts).to_frame()
     pd.testing.assert_frame_equal(model.predict(counts.iloc[::-1, ::-1]).to_frame(), frame[::-1])
+    pd.testing.assert_frame_equal(model.predict(counts.T).to_frame(), frame)
     auc = roc_auc_score(y == "case", frame["probability_case"])
     assert auc > 0.9
     assert model.score(counts, y.str.upper())["auc"] == pytest.approx(auc)
@@ -62,6 +63,8 @@ def test_the_score_on_noise_is_one_half():
     z = np.exp(rng.normal(size=(150, 40))[subject] + 0.1 * rng.normal(size=(300, 40)))
     trained = pk.train(z, subject % 2, groups=subject, folds=2)
     assert trained.validation["auc"] == pytest.approx(0.5, abs=0.1)
+    assert trained.notes == ["These folds do not show that the model is better than chance."]
+    np.testing.assert_allclose(trained.predict(z).to_frame()["distance"], 0, atol=1e-3)
 
 
 def test_a_saved_model_is_the_same_model(cohort, model, saved):
