@@ -26,7 +26,7 @@ _HOMES = {
     "api.explanation": "explain",
     "study": "Design Outcome Survival",
     "registry": "hookimpl perturbation register",
-    "io": "read_metadata read_table taxonomy_sets",
+    "io": "Amounts Reader Source read_metadata read_table taxonomy_sets",
     "api": "Calibration Differential Options Result SavedResult Stability baseline calibrate "
     "differential dose_response estimate load pool pseudocount_path screen simulate_study "
     "stability",

@@ -18,7 +18,7 @@ def columns(study: "Study", specs: list[str] | None) -> "pd.DataFrame | None":
     """The columns that names, patterns, lists and ranges stand for."""
     import pandas as pd
 
-    from perturbkit.io.parts import select
+    from perturbkit.io.columns import select
 
     header = [] if study.metadata is None else list(map(str, study.metadata.columns))
     names = []

@@ -1,99 +1,90 @@
-"""Delimited text as rows."""
+"""Delimited text as a sheet."""
 
 import csv
+import io
 import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, islice
 
 from perturbkit.errors import InputError
-from perturbkit.io.rows import SEP, Row
-from perturbkit.io.source import Source
+from perturbkit.io.limits import decoding
+from perturbkit.io.options import Reading
+from perturbkit.io.sheet import Sheet
+from perturbkit.io.table_body import SEP, Line
 
 # Statistics cannot tell legacy code pages apart in a table that is nearly all digits.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-NAMES = {
-    "\t": "tab-separated text",
-    ",": "comma-separated text",
-    ";": "semicolon-separated text",
-    "|": "bar-separated text",
-    " ": "space-separated text",
-}
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+# Of marks that fit a file equally well, the first is taken: commas may be decimal marks.
+_NAMES = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar", " ": "space"}
+_LINES_TRIED, _QUOTED = 50, re.compile(r'"[^"]*"')
+_USUAL_DECIMAL = {",": ".", " ": ".", ";": ","}
 
 
-def text_rows(source: Source, encoding: str | None, notes: list[str]) -> tuple[list[Row], str]:
-    """The rows of a text file, and its delimiter."""
-    text = _decode(source, encoding, notes)
-    for old, new in [("\r\n", "\n"), ("\r", "\n"), ("\0", ""), ("\x1a", ""), (SEP, " ")]:
-        if old[0] in text:
-            text = text.replace(old, new)
-    lines = text.removeprefix("\ufeff").split("\n")
-    del text
-    if declared := re.fullmatch(r'"?sep=([\t,;| ])"?\W*', lines[0]):
-        lines[0] = ""
-    delimiter = declared[1] if declared else _delimiter(lines)
-    rows, position = [], 0
-    while position < len(lines):
-        line, used = lines[position], 1
-        if '"' in line:
-            cells, used = _quoted_record(lines, position, delimiter)
-            line = SEP.join(cells)
-        else:
-            line = SEP.join(line.split()) if delimiter == " " else line.replace(delimiter, SEP)
-        rows.append(Row(position + 1, line))
-        lines[position] = ""  # so that the file is in memory once
-        position += used
-    return rows, delimiter
+def decode(data: bytes, name: str, encoding: str | None, notes: list[str]) -> str:
+    """Bytes as text, with every line ending in a newline character alone."""
+    import chardet
 
-
-def _decode(source: Source, encoding: str | None, notes: list[str]) -> str:
-    data = source.data
-    if encoding is None and data.isascii() and b"\0" not in data[:4]:
-        encoding = "ascii"
-    elif encoding is None:
-        import chardet
-
-        encoding = chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)[
-            "encoding"
-        ]
-        if encoding is None:
-            raise InputError(f"{source.name} is not text, nor in any table format that is read.")
-        if "1252" in encoding:
-            notes.append(
-                f"{source.name} is read as Windows-1252. If names look wrong, give its --encoding."
-            )
+    found = (
+        encoding
+        or chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)["encoding"]
+    )
+    if found is None:
+        raise InputError(f"{name} is not text, nor in any table format that is read.")
+    if encoding is None and "1252" in found:
+        notes.append(f"{name} is read as Windows-1252. If names look wrong, give its --encoding.")
     try:
-        return data.decode(encoding)
+        return io.TextIOWrapper(io.BytesIO(data), found).read().removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:
-        raise InputError(f"{source.name} is not readable ({error}). Give its --encoding.") from None
+        raise InputError(f"{name} is not readable ({error}). Give its --encoding.") from None
 
 
-def _delimiter(lines: list[str]) -> str:
-    """Lineages hold semicolons, bars and spaces, so being frequent does not make a delimiter."""
-    head = [line for line in lines[:200] if line.strip()]
-    head = ([line for line in head if not line.startswith("# ")] or head)[:40]
-    bare = [re.sub(r'"[^"]*"', "", line[:5000]) for line in head]
-    share = {mark: sum(mark in line for line in bare) / max(len(bare), 1) for mark in NAMES}
-    frequent = [mark for mark in ",;|" if share[mark] >= 0.5]
-    if share["\t"] >= 0.5 or (share["\t"] and not frequent):
-        return "\t"
-    if len(frequent) <= 1:
-        return frequent[0] if frequent else max(",;| ", key=share.__getitem__)
-    import clevercsv
-
-    enough = max(4, 30_000 // max(map(len, head)))
-    dialect = clevercsv.Detector().detect("\n".join(head[:enough]), delimiters=frequent)
-    return dialect.delimiter if dialect and dialect.delimiter else frequent[0]
+def open_sheet(data: bytes, name: str, options: Reading) -> Sheet:
+    notes: list[str] = []
+    texts = decode(data, name, options.encoding, notes).rstrip("\0\x1a").split("\n")
+    delimiter = options.delimiter or _delimiter(texts)
+    return Sheet.of_lines(
+        list(_split(texts, delimiter, name)),
+        name=name,
+        format=f"{_NAMES[delimiter]}-separated text",
+        notes=notes,
+        decimal=options.decimal,
+        usual_decimal=_USUAL_DECIMAL.get(delimiter),
+    )
 
 
-def _quoted_record(lines: list[str], start: int, delimiter: str) -> tuple[list[str], int]:
-    """The cells of the record that starts on a line, and the number of lines that it takes."""
-    following = (lines[k].rstrip(" ") + "\n" for k in range(start, len(lines)))
-    reader = csv.reader(following, delimiter=delimiter, skipinitialspace=True, strict=True)
-    try:
-        cells = next(reader)
-        taken = lines[start : start + reader.line_num]
-        # If each line is a whole row, the quotes are ditto or inch marks and join nothing.
-        if len(taken) == 1 or any(line.count(delimiter) < max(len(cells) - 1, 1) for line in taken):
-            return cells, len(taken)
-    except csv.Error:
-        pass
-    cells = lines[start].split(delimiter)
-    return [re.sub(r'^\s*"(.*)"\s*$', r"\1", cell) for cell in cells], 1
+def _delimiter(texts: list[str]) -> str:
+    """The mark that splits the most lines into equally many cells.
+
+    General sniffers are misled by the semicolons, bars and spaces in every lineage. So a tab on
+    most lines decides, and spaces count only where no other mark does.
+    """
+    head = [_QUOTED.sub("", text) for text in islice(filter(str.strip, texts), _LINES_TRIED)]
+    head = [text for text in head if not text.startswith("# ")] or head
+
+    def merit(mark: str) -> tuple[bool, bool, int]:
+        counts = Counter(text.count(mark) for text in head if mark in text)
+        is_common = mark != " " and counts.total() >= len(head) / 2
+        # R writes a header that is one cell short.
+        agreeing = max((counts[count] + min(counts[count - 1], 1) for count in counts), default=0)
+        return is_common and mark == "\t", is_common, agreeing
+
+    return max(_NAMES, key=merit)
+
+
+def _split(texts: list[str], delimiter: str, name: str) -> Iterator[Line]:
+    """Each record, with its cells joined by `SEP`. Only quotes and padding need parsing."""
+    numbered = enumerate(texts, 1)
+    for number, text in numbered:
+        if '"' not in text and delimiter != " ":
+            yield Line(number, text.replace(delimiter, SEP))
+            continue
+        onward = (f"{line}\n" for _, line in chain([(number, text)], numbered))
+        with decoding(name, f"delimited text, at line {number}"):
+            cells = next(csv.reader(onward, delimiter=delimiter, skipinitialspace=True))
+        if any("\n" in cell and cell.count(delimiter) >= max(len(cells) - 1, 1) for cell in cells):
+            raise InputError(
+                f'On line {number} of {name}, a quotation mark (") opens a cell that takes in the '
+                "rows below. Remove it, or close it on that line."
+            )
+        yield Line(number, SEP.join(cells))

@@ -5,13 +5,14 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from perturbkit.errors import InputError, listing
-from perturbkit.io import vocabulary as words
 from perturbkit.io.sheet import Sheet
+from perturbkit.study import vocabulary as words
 from perturbkit.study.cells import is_padded, numbers
-from perturbkit.study.lineage import is_lineage
+from perturbkit.study.lineage import is_part_label
 from perturbkit.study.orientation import IN_COLUMNS, IN_ROWS
 
 NO_ID_COLUMN = "none"
+OTHER_ID_COLUMN = "If the IDs are in another column, name it with --id-column."
 
 
 def id_position(sheet: Sheet, wanted: str | None, parts: Sequence[int] = ()) -> int | None:
@@ -37,9 +38,8 @@ def id_position(sheet: Sheet, wanted: str | None, parts: Sequence[int] = ()) -> 
     ]:
         for position in among:
             if pattern.fullmatch(header[position]):
-                return position
-    # A few repeats in the first column are a mistake to report, not a reason to look further.
-    nearly_distinct = len(set(first)) > 0.75 * len(first)
+                return _unless_repeated(sheet, position, free)
+    nearly_distinct = _nearly_distinct(first)
     is_named = not header[free[0]] or words.ID_LIKE.search(header[free[0]])
     if not counts_rows and nearly_distinct and (is_named or _are_codes(first)):
         return free[0]
@@ -49,6 +49,23 @@ def id_position(sheet: Sheet, wanted: str | None, parts: Sequence[int] = ()) -> 
         if _are_codes(sheet.sample[:, position]) and is_key(sheet.text(position)):
             return position
     return free[0] if counts_rows else None
+
+
+def _unless_repeated(sheet: Sheet, position: int, free: list[int]) -> int:
+    """A column that is named like the IDs, unless it repeats and another is plainly the key."""
+    if _nearly_distinct(sheet.text(position)):
+        return position
+    for other in free:
+        if other == free[0] or words.CODE_NAME.search(sheet.header[other]):
+            texts = sheet.text(other)
+            if is_key(texts) and _are_codes(texts):
+                return other
+    return position
+
+
+def _nearly_distinct(texts: np.ndarray) -> bool:
+    """A few repeats among IDs are a mistake to report, not a reason to look further."""
+    return len(set(texts)) > 0.75 * len(texts)
 
 
 def is_key(texts: np.ndarray) -> bool:
@@ -80,24 +97,22 @@ def refuse_blank_ids(sheet: Sheet, ids: Sequence[str]) -> None:
         raise InputError(f"{sheet.name} has no sample ID on lines {listing(lines)}.")
 
 
-def is_part_label(label: str) -> bool:
-    """Whether a label is a lineage, a sequence, its hash or an OTU's name."""
-    return is_lineage(label) or words.PART_LABEL.fullmatch(label) is not None
-
-
 def orientation_from_labels(corner: str, rows: Sequence[str], columns: Sequence[str]) -> str | None:
     """The way round that the labels themselves show, if they do."""
-    if _mostly(is_part_label, rows) != _mostly(is_part_label, columns):
-        return IN_COLUMNS if _mostly(is_part_label, rows) else IN_ROWS
+    if mostly(is_part_label, rows) != mostly(is_part_label, columns):
+        return IN_COLUMNS if mostly(is_part_label, rows) else IN_ROWS
     if words.SAMPLE_ID.fullmatch(corner):
         return IN_ROWS
     if words.PART_ID.fullmatch(corner) or any(map(words.LINEAGE_COLUMN.fullmatch, columns)):
         return IN_COLUMNS
+    if any(map(words.VARIABLE.fullmatch, rows[:20])):
+        return IN_COLUMNS
     is_sample = words.SAMPLE_LABEL.match
-    if _mostly(is_sample, rows) != _mostly(is_sample, columns):
-        return IN_ROWS if _mostly(is_sample, rows) else IN_COLUMNS
+    if mostly(is_sample, rows) != mostly(is_sample, columns):
+        return IN_ROWS if mostly(is_sample, rows) else IN_COLUMNS
     return None
 
 
-def _mostly(test: Callable[[str], object], labels: Sequence[str]) -> bool:
+def mostly(test: Callable[[str], object], labels: Sequence[str]) -> bool:
+    """Whether most of the first labels pass a test."""
     return sum(bool(test(label)) for label in labels[:200]) > len(labels[:200]) / 2

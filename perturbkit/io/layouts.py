@@ -1,7 +1,7 @@
-"""A sheet as samples by parts: the layouts of mothur, Bracken, BIOM text and plain tables."""
+"""A sheet as samples by parts: its IDs, its orientation, and the cells that hold amounts."""
 
 from collections.abc import Sequence
-from itertools import compress
+from itertools import takewhile
 
 import attrs
 import numpy as np
@@ -9,28 +9,32 @@ import pandas as pd
 
 from perturbkit.errors import InputError, listing
 from perturbkit.io import identifiers
-from perturbkit.io import vocabulary as words
-from perturbkit.io.amounts import Amounts
+from perturbkit.io.choice import choose_parts
+from perturbkit.io.columns import is_amount, select, text_columns, unnamed_parts
 from perturbkit.io.metadata import typed_frame
+from perturbkit.io.odd_cells import resolve_cells
 from perturbkit.io.options import Reading
-from perturbkit.io.parts import (
-    NAME_THE_PARTS,
-    PartsNotNamedError,
-    resolve_cells,
-    select,
-    text_columns,
-    unnamed_parts,
-)
-from perturbkit.io.sheet import Sheet, bare_name
+from perturbkit.io.sheet import Sheet
+from perturbkit.io.source import Source
 from perturbkit.io.taxonomy import lineage_columns, lineages_in
-from perturbkit.io.totals import drop_totals, refuse_subtotals
+from perturbkit.study import vocabulary as words
+from perturbkit.study.amounts import Amounts
+from perturbkit.study.cells import is_gap
+from perturbkit.study.guards.evidence import NAME_THE_PARTS, PartsNotNamedError
+from perturbkit.study.lineage import is_lineage, is_part_label
 from perturbkit.study.orientation import ASSUMED, IN_COLUMNS, IN_ROWS, orientation_from_ids
-from perturbkit.study.table import distinct_parts, refuse_repeated_ids
+from perturbkit.study.table import refuse_repeated_ids
+
+_MOST_VARIABLES = 200  # rows of metadata above the parts
 
 
 @attrs.define(eq=False)
 class Layout:
-    """A sheet's row labels, and the columns that may hold amounts, with their labels."""
+    """A sheet's row labels, and the columns that may hold amounts, with their labels.
+
+    The reader of a tool's output states the tool and its orientation, and each row's lineage if
+    the rows are `clades` that may contain one another.
+    """
 
     sheet: Sheet
     id_position: int | None
@@ -38,6 +42,7 @@ class Layout:
     columns: dict[int, str]
     tool: str = ""
     orientation: str | None = None
+    clades: list[str] | None = None
 
     @property
     def corner(self) -> str:
@@ -49,25 +54,15 @@ class Layout:
         return [] if self.id_position is None else self.rows, list(self.columns.values())
 
 
-def find_layout(sheet: Sheet, reading: Reading) -> Layout:
-    """Recognise the tool that wrote a sheet."""
-    header = sheet.header
-    if len(header) < 2:
-        raise InputError(f"{sheet.name} has only one column, {header[0][:60]!r}.")
-    bare = [bare_name(name) for name in header]
-    if {"label", "group"} <= set(bare) and {"numotus", "numasvs"} & set(bare):
-        return _mothur(sheet, bare)
-    if {"name", "taxonomylvl"} <= set(bare):
-        return _bracken(sheet, bare)
+def plain_layout(sheet: Sheet, reading: Reading) -> Layout:
+    """The layout of a sheet that has a column of IDs, or none, and amounts in any of the others."""
+    if len(sheet.header) < 2:
+        raise InputError(
+            f"{sheet.name} has only one column, {sheet.header[0][:60]!r}. If it has more, give "
+            "their --delimiter."
+        )
     position = identifiers.id_position(sheet, reading.id_column, _named(sheet, reading))
-    layout = Layout(
-        sheet, position, identifiers.row_labels(sheet, position), _rest(sheet, position)
-    )
-    if bare_name(layout.corner).lstrip("#") == "cladename":
-        layout.tool = "MetaPhlAn"
-    elif layout.corner == "#OTU ID":
-        layout.tool = "classic BIOM"
-    return layout
+    return Layout(sheet, position, identifiers.row_labels(sheet, position), _rest(sheet, position))
 
 
 def _rest(sheet: Sheet, id_position: int | None) -> dict[int, str]:
@@ -89,77 +84,103 @@ def _named(sheet: Sheet, reading: Reading) -> list[int]:
         return []
 
 
-def _mothur(sheet: Sheet, bare: list[str]) -> Layout:
-    labels, position = sheet.text(bare.index("label")), bare.index("group")
-    if len(set(labels)) > 1 and len(set(sheet.text(position))) <= sheet.n_rows / 2:
-        sheet.notes.append(
-            f"{sheet.name} repeats its samples for the labels {listing(pd.unique(labels))}; "
-            f"the first, {labels[0]!r}, is read."
-        )
-        sheet = attrs.evolve(sheet, rows=list(compress(sheet.rows, labels == labels[0])))
-    fixed = ("", "label", "group", "numotus", "numasvs")
-    columns = {k: name for k, name in enumerate(sheet.header) if bare[k] not in fixed}
-    return Layout(sheet, position, list(sheet.text(position)), columns, "mothur shared", IN_ROWS)
-
-
-def _bracken(sheet: Sheet, bare: list[str]) -> Layout:
-    names = enumerate(sheet.header)
-    counts = {k: name[:-4] for k, name in names if name[-4:].casefold() in ("_num", " num")}
-    if not counts:
-        raise InputError(
-            f"{sheet.name} has Bracken's columns, but no sample's _num column. Combine the "
-            "samples first, with Bracken's combine_bracken_outputs.py."
-        )
-    position = bare.index("name")
-    return Layout(sheet, position, list(sheet.text(position)), counts, "Bracken", IN_COLUMNS)
-
-
-def sheet_amounts(layout: Layout, reading: Reading, known: Sequence[str] | None) -> Amounts:
-    """Read a sheet's amounts. `known` has the metadata's sample IDs, if there is any."""
-    sheet = layout.sheet
+def sheet_amounts(layout: Layout, source: Source) -> Amounts:
+    """Read a sheet's amounts, following the source's options and its metadata's IDs."""
+    reading, known = source.options, source.known_ids(*layout.labels)
     if known is not None and not layout.tool:
         _move_ids(layout, reading, known)
-    in_rows = _orientation(layout, reading, known) == IN_ROWS
-    columns = _part_columns(layout, reading, known) if in_rows else _sample_columns(layout)
-    if not columns:
-        raise PartsNotNamedError(f"{sheet.name} has no columns of amounts.")
-    labels = [layout.columns[k] for k in columns]
-    samples, parts = (layout.rows, labels) if in_rows else (labels, layout.rows)
-    if in_rows:
-        identifiers.refuse_blank_ids(sheet, samples)
-    elif "" in samples:
-        raise InputError(f"Column {columns[samples.index('')] + 1} of {sheet.name} has no name.")
-    refuse_repeated_ids(samples, sheet.name)
-    if parts.count("") > max(1, len(parts) / 2):
-        raise InputError(f"In {sheet.name}, {parts.count('')} of {len(parts)} parts have no name.")
-    values = sheet.numbers(columns)
-    if in_rows and len(columns) < len(layout.columns) and ASSUMED in sheet.notes:
-        sheet.notes.remove(ASSUMED)  # the columns that describe the rows confirm it
-    amounts = Amounts(
-        values=values if in_rows else values.T,
-        samples=samples,
-        parts=distinct_parts(pd.Index(parts), sheet.notes).tolist(),
-        format=f"{layout.tool} table as {sheet.format}" if layout.tool else sheet.format,
-        orientation=IN_ROWS if in_rows else IN_COLUMNS,
-        notes=sheet.notes,
-        id_name=layout.corner if in_rows else None,
-    )
-    if in_rows and (others := sorted(layout.columns.keys() - set(columns))):
-        frame = typed_frame(sheet, others, pd.Index(samples, name=layout.corner or None))
-        amounts.others = frame if frame.shape[1] else None
-    elif not in_rows and (lineages := lineages_in(sheet, list(layout.columns))):
-        amounts.lineages = dict(zip(amounts.parts, lineages, strict=True))
-    resolve_cells(amounts, sheet, columns, reading)
-    if not in_rows:
-        _choose_rows(amounts, reading, sheet.name)
+    if _orientation(layout, reading, known) == IN_ROWS:
+        amounts = _samples_in_rows(layout, reading, known)
+    else:
+        amounts = _samples_in_columns(layout, reading)
+    format = layout.sheet.format
+    amounts.format = f"{layout.tool} table as {format}" if layout.tool else format
+    amounts.options_applied = True
     return amounts
 
 
-def check_totals(amounts: Amounts, reading: Reading) -> None:
-    """Keep totals and subtotals out of a table that people may have added them to."""
-    drop_totals(amounts, named=bool(reading.parts))
-    if amounts.orientation == IN_ROWS:
-        refuse_subtotals(amounts)
+def _samples_in_rows(layout: Layout, reading: Reading, known: Sequence[str] | None) -> Amounts:
+    sheet, samples = layout.sheet, layout.rows
+    columns = _part_columns(layout, reading, known)
+    parts = [layout.columns[k] for k in columns]
+    identifiers.refuse_blank_ids(sheet, samples)
+    _check_labels(samples, parts, sheet, identifiers.OTHER_ID_COLUMN)
+    others = sorted(layout.columns.keys() - set(columns))
+    if others and ASSUMED in sheet.notes:
+        sheet.notes.remove(ASSUMED)  # the columns that describe the rows confirm it
+    metadata = typed_frame(sheet, others, pd.Index(samples, name=layout.corner or None))
+    units = dict(enumerate(sheet.units))
+    amounts = Amounts(
+        values=sheet.numbers(columns),
+        samples=samples,
+        parts=parts,
+        units=[units.get(k, "") for k in columns],
+        metadata=metadata if metadata.shape[1] else None,
+        notes=sheet.notes,
+        id_name=layout.corner,
+    )
+    resolve_cells(amounts, sheet, reading, lambda sample, part: (sample, np.take(columns, part)))
+    return amounts
+
+
+def _samples_in_columns(layout: Layout, reading: Reading) -> Amounts:
+    sheet, parts, above = layout.sheet, layout.rows, None
+    if count := 0 if layout.tool else _variables_above(layout, reading):
+        sheet.notes.append(f"In {sheet.name}, these rows are not parts: {listing(parts[:count])}.")
+        above, sheet = sheet.among(range(count)), sheet.among(range(count, sheet.n_rows))
+    columns = _sample_columns(sheet, layout.columns)
+    samples = [layout.columns[k] for k in columns]
+    if "" in samples:
+        raise InputError(f"Column {columns[samples.index('')] + 1} of {sheet.name} has no name.")
+    _check_labels(samples, parts[count:], sheet)
+    amounts = Amounts(
+        values=sheet.numbers(columns).T,
+        samples=samples,
+        parts=parts[count:],
+        notes=sheet.notes,
+        orientation=IN_COLUMNS,
+        is_profile=layout.clades is not None,
+    )
+    amounts.lineages = layout.clades or lineages_in(sheet, list(layout.columns)) or amounts.lineages
+    for k, name in layout.columns.items():
+        if words.UNIT_HEADING.fullmatch(name):
+            amounts.units = list(sheet.text(k))
+    if above is not None:
+        variables = above.transposed().among([k - 1 for k in columns])
+        amounts.metadata = typed_frame(variables, range(1, count + 1), pd.Index(samples))
+    resolve_cells(amounts, sheet, reading, lambda sample, part: (part, np.take(columns, sample)))
+    choose_parts(amounts, reading, sheet.name)
+    return amounts
+
+
+def _check_labels(samples: list[str], parts: list[str], sheet: Sheet, hint: str = "") -> None:
+    if not samples or not parts:
+        raise PartsNotNamedError(f"{sheet.name} has no columns of amounts.")
+    refuse_repeated_ids(samples, sheet.name, hint)
+    if parts.count("") > max(1, len(parts) / 2):
+        raise InputError(f"In {sheet.name}, {parts.count('')} of {len(parts)} parts have no name.")
+
+
+def _variables_above(layout: Layout, reading: Reading) -> int:
+    """How many of the first rows describe the samples, as in a PCL file.
+
+    They run to the last that holds words or has a variable's name, or to the first part.
+    """
+    sheet, labels = layout.sheet, layout.rows
+    head = list(takewhile(lambda label: not is_part_label(label), labels[:_MOST_VARIABLES]))
+    if layout.id_position != 0 or not head:
+        return 0
+    described = [-1]
+    for row, texts in enumerate(sheet.block(range(len(head)), list(layout.columns)[-20:])):
+        n_words = sum(not is_amount(text) and not is_gap(text) for text in texts)
+        if n_words > max(2, len(texts) / 2) or words.VARIABLE.fullmatch(head[row]):
+            described.append(row)
+    count = described[-1] + 1
+    if count and reading.parts:
+        return min(select(labels, reading.parts, sheet.name))
+    if count and any(map(is_lineage, labels[len(head) :][:1])):
+        return len(head)
+    return count if count < len(labels) - 1 else 0
 
 
 def _orientation(layout: Layout, reading: Reading, known: Sequence[str] | None) -> str:
@@ -222,12 +243,11 @@ def _part_columns(layout: Layout, reading: Reading, known: Sequence[str] | None)
     return parts
 
 
-def _sample_columns(layout: Layout) -> list[int]:
-    sheet = layout.sheet
-    annotations = set(lineage_columns(sheet, list(layout.columns)))
+def _sample_columns(sheet: Sheet, columns: dict[int, str]) -> list[int]:
+    annotations = set(lineage_columns(sheet, list(columns)))
     free = [
         k
-        for k, name in layout.columns.items()
+        for k, name in columns.items()
         if k not in annotations and not words.ANNOTATION_COLUMN.fullmatch(name)
     ]
     text = text_columns(sheet, free) if free else []
@@ -238,12 +258,3 @@ def _sample_columns(layout: Layout) -> list[int]:
 def _note_unread(sheet: Sheet, positions: list[int], kind: str) -> None:
     if names := [sheet.header[k] for k in positions if sheet.header[k]]:
         sheet.notes.append(f"In {sheet.name}, these columns are not {kind}: {listing(names)}.")
-
-
-def _choose_rows(amounts: Amounts, reading: Reading, file: str) -> None:
-    """Apply the user's choice of parts where they are rows. An exclusion may name a sample."""
-    positions = np.arange(len(amounts.parts))
-    excluded = np.array(select(amounts.parts + amounts.samples, reading.exclude, file), dtype=int)
-    chosen = select(amounts.parts, reading.parts, file) or positions
-    amounts.keep_samples(~np.isin(np.arange(len(amounts.samples)) + len(positions), excluded))
-    amounts.keep_parts(np.isin(positions, chosen) & ~np.isin(positions, excluded))

@@ -3,14 +3,16 @@
 import re
 import warnings
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import Any, Self
 
 import attrs
 import numpy as np
 import pandas as pd
 
 from perturbkit.errors import InputError, unknown
-from perturbkit.io.rows import SEP, Row
+from perturbkit.io.limits import check_cell_count
+from perturbkit.io.table_body import SEP, Line, find_body
 from perturbkit.study import cells
 
 _CHUNK_CELLS = 500_000
@@ -21,22 +23,61 @@ class Sheet:
     """What CSV, Excel and Parquet files have in common.
 
     `decimal` is the user's word on the decimal mark. `usual_decimal` is what the format
-    implies where the cells prove nothing.
+    implies where the cells prove nothing. `types`, `missing` and `units` are as in `Body`.
     """
 
     name: str
     format: str
     header: list[str]
     notes: list[str]
-    rows: list[Row] = attrs.field(factory=list, repr=False)
-    declared: list[str] = attrs.field(factory=list)
+    rows: list[Line] = attrs.field(factory=list, repr=False)
+    types: list[str] = attrs.field(factory=list)
+    missing: list[str] = attrs.field(factory=list)
+    units: list[str] = attrs.field(factory=list)
     decimal: str | None = None
     usual_decimal: str | None = None
     _texts: dict[int, np.ndarray] = attrs.field(factory=dict, init=False, repr=False)
 
+    @classmethod
+    def of_lines(cls, lines: list[Line], *, name: str, notes: list[str], **fields: Any) -> Self:
+        """The table among a file's lines."""
+        check_cell_count(name, len(lines) * max((line.width for line in lines[:50]), default=0))
+        body = attrs.asdict(find_body(lines, name, notes), recurse=False)
+        return cls(name=name, notes=notes, **body, **fields)
+
     @property
     def n_rows(self) -> int:
         return len(self.rows)
+
+    @cached_property
+    def bare_header(self) -> list[str]:
+        """The columns' names as `bare_name` gives them."""
+        return [bare_name(name).lstrip("#") for name in self.header]
+
+    def first_of(self, bare_names: Sequence[str]) -> int | None:
+        """The position of the first of these columns that there is."""
+        return next((self.bare_header.index(n) for n in bare_names if n in self.bare_header), None)
+
+    def among(self, rows: Sequence[int]) -> Self:
+        """The sheet with only some of its rows."""
+        return attrs.evolve(self, rows=[self.rows[row] for row in rows])
+
+    def transposed(self) -> "Sheet":
+        """The sheet with its first column as the header."""
+        grid = np.vstack([self.header, self._all_text]).T
+        return Sheet(
+            name=self.name,
+            format=self.format,
+            header=list(grid[0]),
+            notes=self.notes,
+            rows=[Line(number, SEP.join(row)) for number, row in enumerate(grid[1:], 2)],
+            decimal=self.decimal,
+            usual_decimal=self.usual_decimal,
+        )
+
+    def categorical(self, column: int) -> pd.Categorical | None:
+        """A column that the file itself stores as levels, with their order."""
+        return None
 
     def find(self, name: str) -> int | None:
         """The position of the column with this name, in any case if none has it exactly."""
@@ -51,12 +92,18 @@ class Sheet:
 
     def line(self, row: int) -> int:
         """Where a row is in the file."""
-        return self.rows[row].line
+        return self.rows[row].number
 
     def block(self, rows: Sequence[int], columns: Sequence[int]) -> np.ndarray:
         """The text of some cells."""
         split = np.array([self.rows[row].text.split(SEP) for row in rows], dtype=object)
         return _trimmed(split[:, columns])
+
+    def cells_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The text of scattered cells, given in the order of their rows."""
+        split = lru_cache(maxsize=1)(lambda row: self.rows[row].text.split(SEP))
+        places = zip(rows.tolist(), columns.tolist(), strict=True)
+        return _trimmed(np.array([split(row)[column] for row, column in places], dtype=object))
 
     def text(self, column: int) -> np.ndarray:
         """The text of one column."""
@@ -130,9 +177,44 @@ class TypedSheet(Sheet):
 
     frame: pd.DataFrame = attrs.field(repr=False)
 
+    @classmethod
+    def of_frame(cls, frame: pd.DataFrame, name: str, format: str, decimal: str | None) -> Self:
+        """A frame as a sheet. Its index becomes the first column, unless it only counts rows."""
+        if frame.empty:
+            raise InputError(f"{name} has no rows of data.")
+        frame.attrs = {}
+        if frame.index.name or not isinstance(frame.index, pd.RangeIndex):
+            names = [name or "" for name in frame.index.names]
+            index = frame.index.to_frame(index=False).set_axis(names, axis=1)
+            frame = pd.concat([index, frame.reset_index(drop=True)], axis=1)
+        header = list(cells.texts_of(frame.columns))
+        return cls(
+            name=name,
+            format=format,
+            header=header,
+            notes=[],
+            frame=frame,
+            decimal=decimal,
+            usual_decimal=".",
+        )
+
     @property
     def n_rows(self) -> int:
         return len(self.frame)
+
+    def among(self, rows: Sequence[int]) -> Self:
+        return attrs.evolve(self, frame=self.frame.iloc[list(rows)])
+
+    def categorical(self, column: int) -> pd.Categorical | None:
+        values = self.frame.iloc[:, column].array
+        if not isinstance(values, pd.Categorical):
+            return None
+        levels = pd.unique(cells.texts_of(values.categories))
+        return pd.Categorical(self.text(column), levels[levels != ""], values.ordered)
+
+    def cells_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        used, places = np.unique(columns, return_inverse=True)
+        return cells.texts_of(self.frame.iloc[:, used].to_numpy(dtype=object)[rows, places])
 
     def line(self, row: int) -> int:
         return row + 1

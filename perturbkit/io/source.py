@@ -1,138 +1,104 @@
-"""A file's bytes, unpacked within the limits on size. Content, not name, tells the format."""
+"""An opened file, as every reader is given it."""
 
-import bz2
-import gzip
 import io
-import lzma
 import re
-import zipfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Self
 
 import attrs
 
-from perturbkit.errors import InputError, listing
-from perturbkit.io.options import StrPath
+from perturbkit.errors import InputError
+from perturbkit.io import delimited, workbooks
+from perturbkit.io.limits import check_cell_count, decoding
+from perturbkit.io.options import Reading, StrPath, files_in
+from perturbkit.io.sheet import Sheet, TypedSheet
+from perturbkit.io.unpacking import ZIP, unpack
 
-MAX_BYTES = 2 * 2**30
-MAX_CELLS = 500_000_000
-# Sparse tables compress about 100-fold; a run of one byte compresses 1,000-fold.
-MAX_EXPANSION, FREE_BYTES = 500, 128 * 2**20
-
-_STREAMS: dict[bytes, tuple[str, Callable[..., Any]]] = {
-    b"\x1f\x8b": ("gzip", gzip.open),
-    b"BZh9": ("bzip2", bz2.open),
-    b"\xfd7zXZ": ("xz", lzma.open),
-}
-_KINDS = {b"\x89HDF": "hdf5", b"PAR1": "parquet", b"\xd0\xcf\x11\xe0": "workbook"}
-_QIIME_DATA = ("feature-table.biom", "taxonomy.tsv")
+_WORKBOOKS, _PARQUET, HDF5 = (ZIP, b"\xd0\xcf\x11\xe0"), b"PAR1", b"\x89HDF"
 
 
-@attrs.frozen
+def without_extensions(name: str) -> str:
+    """A file's name without its extensions. Digits after a dot belong to the sample's ID."""
+    return re.sub(r"(?<=.)(\.[A-Za-z]\w*)+$", "", name)
+
+
+@attrs.define(slots=False, eq=False)
 class Source:
-    """Unpacked content. `kind` is text, json, hdf5, parquet or workbook."""
+    """A file or a folder, with the user's options for reading it.
+
+    Attributes:
+        name: The file's name, for messages.
+        data: Its content, out of any gzip, bzip2, xz or zip. A folder has none.
+        options: The options of `read_table`.
+        files: A folder's files.
+        wrappers: What the content was packed in, from the outside in.
+        semantic_type: The type of a QIIME 2 artifact, such as "FeatureTable[Frequency]".
+        known_ids: Given a table's row and column labels, the metadata's sample IDs; None if
+            there is no metadata.
+    """
 
     name: str
     data: bytes = attrs.field(repr=False)
-    kind: str
-    wrappers: tuple[str, ...]
+    options: Reading
+    wrappers: tuple[str, ...] = ()
+    semantic_type: str = ""
+    files: Sequence[Path] = ()
+    known_ids: Callable[..., list[str] | None] = lambda *labels: None
 
-    def describe(self, format: str) -> str:
-        """The format's name, with what it was packed in."""
-        return ", in ".join([format, *reversed(self.wrappers)])
+    @classmethod
+    def open(cls, path: StrPath, options: Reading) -> Self:
+        """Read and unpack a file, or list a folder."""
+        file = Path(path).expanduser()
+        if not file.is_dir():
+            data, wrappers, semantic_type = unpack(file)
+            return cls(file.name, data, options, wrappers, semantic_type)
+        if not (files := files_in(file)):
+            raise InputError(f"The folder {file} has no files.")
+        return cls(file.resolve().name, b"", options, files=files)
 
+    @property
+    def sample_name(self) -> str:
+        """The ID of the sample, if the file holds only one."""
+        return without_extensions(self.name)
 
-@contextmanager
-def decoding(name: str, format: str) -> Iterator[None]:
-    """Report a library's failure on a file as the file's fault. They raise errors of any type."""
-    try:
-        yield
-    except (InputError, ImportError, MemoryError):
-        raise
-    except Exception as error:
-        raise InputError(
-            f"{name} cannot be read as {format}; it may be truncated or corrupt ({error})."
-        ) from error
+    @property
+    def text(self) -> str:
+        """The content, decoded."""
+        return delimited.decode(self.data, self.name, self.options.encoding, [])
 
+    @cached_property
+    def sheet(self) -> Sheet:
+        """The rows and columns of a text, Excel or Parquet file, without what surrounds them."""
+        if self.data.startswith(_PARQUET):
+            return self._parquet()
+        if self.data.startswith(_WORKBOOKS):
+            return workbooks.open_sheet(self.data, self.name, self.options)
+        if self.files or self.data.startswith(HDF5) or self.data[:20].lstrip().startswith(b'{"'):
+            raise InputError(
+                f"{self.name} is a folder, JSON or HDF5, but not a BIOM table, an AnnData file "
+                "or rows and columns."
+            )
+        return delimited.open_sheet(self.data, self.name, self.options)
 
-def check_cell_count(name: str, cells: int) -> None:
-    """Refuse a table that would not fit in memory."""
-    if cells > MAX_CELLS:
-        raise InputError(f"{name} has {cells:,} cells; the limit is {MAX_CELLS:,}.")
+    @cached_property
+    def header(self) -> list[str]:
+        """The names of the columns; none if the file is not rows and columns."""
+        try:
+            return self.sheet.header
+        except InputError:
+            return []
 
+    def has_columns(self, *names: str) -> bool:
+        """Whether the file has all these columns, named in lower case with no separators."""
+        return bool(self.header) and all(name in self.sheet.bare_header for name in names)
 
-def open_source(path: StrPath) -> Source:
-    """Read and unpack a file."""
-    file = Path(path).expanduser()
-    name = file.name or str(file)
-    try:
-        _check_size(name, file.stat().st_size, MAX_BYTES)
-        with file.open("rb") as stream:
-            data = _read_at_most(stream, name, MAX_BYTES)
-    except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}.") from error
-    limit = min(MAX_BYTES, max(FREE_BYTES, MAX_EXPANSION * len(data)))
-    wrappers: list[str] = []
-    while len(wrappers) < 4:
-        if data.startswith(b"PK\x03\x04"):
-            with decoding(name, "a zip archive"), zipfile.ZipFile(io.BytesIO(data)) as archive:
-                _check_size(name, sum(member.file_size for member in archive.infolist()), limit)
-                if {"[Content_Types].xml", "content.xml"} & set(archive.namelist()):
-                    return Source(name, data, "workbook", tuple(wrappers))
-                wrapper, member = _member(archive, name)
-                with archive.open(member) as unzipped:
-                    data = _read_at_most(unzipped, name, limit)
-        elif magic := next(filter(data.startswith, _STREAMS), None):
-            wrapper, unpack = _STREAMS[magic]
-            with decoding(name, wrapper), unpack(io.BytesIO(data)) as stream:
-                data = _read_at_most(stream, name, limit)
-        elif data[257:262] == b"ustar":
-            raise InputError(f"{name} is a tar archive. Unpack it, and name the file to read.")
-        elif not data or data.isspace():
-            raise InputError(f"{name} is empty.")
-        else:
-            text = "json" if re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', data) else "text"
-            return Source(name, data, _KINDS.get(data[:4], text), tuple(wrappers))
-        wrappers.append(wrapper)
-    raise InputError(f"{name} is an archive within an archive, too many times over.")
+    def _parquet(self) -> Sheet:
+        from pyarrow import parquet
 
-
-def _check_size(name: str, size: int, limit: int) -> None:
-    if size > limit:
-        raise InputError(
-            f"{name} holds more than {limit / 2**20:,.0f} MiB. The limit is "
-            f"{MAX_BYTES // 2**30} GiB, and {MAX_EXPANSION} times the size of a compressed file."
-        )
-
-
-def _read_at_most(stream: Any, name: str, limit: int) -> bytes:
-    blocks, size = [], 0
-    while block := stream.read(2**24):
-        size += len(block)
-        _check_size(name, size, limit)
-        blocks.append(block)
-    return b"".join(blocks)
-
-
-def _member(archive: zipfile.ZipFile, name: str) -> tuple[str, str]:
-    """The kind of archive, and the one file in it that holds the data."""
-    files = [PurePosixPath(member.filename) for member in archive.infolist() if not member.is_dir()]
-    files = [f for f in files if "__MACOSX" not in f.parts and not f.name.startswith(".")]
-    if any(file.parts[1:] == ("VERSION",) for file in files):
-        data = [file for file in files if file.parts[1:2] == ("data",)]
-        for file in data:
-            if file.name in _QIIME_DATA:
-                return "a QIIME 2 artifact", str(file)
-        raise InputError(
-            f"{name} is a QIIME 2 artifact with neither a feature table nor a taxonomy: "
-            f"it holds {listing(file.name for file in data)}."
-        )
-    if len(files) > 1:
-        files = [file for file in files if not file.name.lower().startswith(("readme", "licen"))]
-    if len(files) != 1:
-        raise InputError(
-            f"{name} holds {len(files)} files ({listing(files)}). Unpack it, and name the one."
-        )
-    return "zip", str(files[0])
+        with decoding(self.name, "Parquet"):
+            file = parquet.ParquetFile(io.BytesIO(self.data))
+            check_cell_count(self.name, file.metadata.num_rows * file.metadata.num_columns)
+            frame = file.read().to_pandas()
+        return TypedSheet.of_frame(frame, self.name, "Parquet", self.options.decimal)

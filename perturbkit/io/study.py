@@ -1,6 +1,6 @@
 """Reading a table, its metadata, or both together."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,20 +10,21 @@ import pandas as pd
 from scipy import sparse
 
 from perturbkit.errors import InputError, listing, unknown
-from perturbkit.io import biom_files
-from perturbkit.io.amounts import Amounts
-from perturbkit.io.containers import open_sheet
+from perturbkit.io.choice import choose_parts, choose_samples
 from perturbkit.io.identifiers import NO_ID_COLUMN
-from perturbkit.io.layouts import check_totals, find_layout, sheet_amounts
-from perturbkit.io.metadata import metadata_frame
-from perturbkit.io.options import Reading, StrPath
-from perturbkit.io.parts import NAME_THE_PARTS
-from perturbkit.io.profiles import drop_strata, unstack
+from perturbkit.io.metadata import MetadataFile, with_stated_meanings
+from perturbkit.io.options import Reading, StrPath, files_in
+from perturbkit.io.reader import reader_for
 from perturbkit.io.sheet import Sheet, find_name
-from perturbkit.io.source import open_source
+from perturbkit.io.source import Source
 from perturbkit.io.taxonomy import attach_taxonomy, sum_to_rank
+from perturbkit.study import guards
+from perturbkit.study.amounts import Amounts
 from perturbkit.study.cells import texts_of
+from perturbkit.study.guards.evidence import NAME_THE_PARTS
 from perturbkit.study.matching import match_ids
+from perturbkit.study.orientation import ASSUMED, IN_COLUMNS, IN_ROWS, orientation_from_ids
+from perturbkit.study.table import check_cells, distinct_parts, refuse_repeated_ids
 
 
 @attrs.frozen(eq=False)
@@ -60,14 +61,22 @@ def read_table(
     exclude: str | Iterable[str] | None = None,
     id_column: str | None = None,
     orientation: str | None = None,
-    rank: str | None = None,
+    rank: str | int | None = None,
     taxonomy: StrPath | None = None,
     keep_unclassified: bool = False,
-    below_limit: str = "zero",
+    below_limit: str | None = None,
     empty_cells: str = "error",
     sheet: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
+    delimiter: str | None = None,
+    format: str | None = None,
+    long: str | Iterable[str] | None = None,
+    missing: str | float | Iterable[str | float] | None = None,
+    dates: str | None = None,
+    where: str | None = None,
+    min_depth: float | None = None,
+    as_is: bool = False,
     signed: bool = False,
 ) -> pd.DataFrame:
     """Read a table of amounts as a DataFrame with samples in rows and text IDs.
@@ -76,60 +85,71 @@ def read_table(
     assumed, and the parts' `taxonomy`.
 
     Args:
-        path: Text, Excel, Parquet, BIOM or QIIME 2 file, compressed or not.
+        path: A text, Excel, Parquet, BIOM, QIIME 2, R or AnnData file, compressed or not, or a
+            folder with a report for each sample.
         metadata: Metadata, or its file, whose sample IDs settle the orientation.
         parts: The columns that are parts: names, patterns with `*`, or ranges `FIRST:LAST`.
         exclude: Columns that are not parts, in the same forms.
         id_column: The column of IDs, or "none" to number the rows.
         orientation: "samples-in-rows" or "samples-in-columns".
-        rank: The taxonomic rank to sum the parts to.
+        rank: The taxonomic rank to sum the parts to, or the number of a level of the lineages.
         taxonomy: A file with the parts' lineages.
-        keep_unclassified: Keep MetaPhlAn's UNCLASSIFIED as a part.
-        below_limit: Read cells such as `<0.01` as "zero", or as "half" the limit.
+        keep_unclassified: Keep the reads that a profiler could not assign, as parts.
+        below_limit: Read cells such as `<0.01` as "zero", the default, or as "half" the limit.
+            If it is given, small negative readings are read so too.
         empty_cells: Treat them as an "error", as "zero", or "leave-out" their samples.
-        sheet: The sheet of a workbook.
+        sheet: The sheet of a workbook, the object or assay of an R file, or an AnnData layer.
         decimal: "." or ",", where the numbers do not show which.
         encoding: The text encoding, if it is neither Unicode nor Windows-1252.
+        delimiter: "tab", "comma", "semicolon", "bar" or "space", if it is mistaken.
+        format: The name of a reader, if the file is not recognised.
+        long: The columns of a long table that hold the sample, the part and the amount.
+        missing: Codes for a gap in the metadata: -999 in every column, or "smoker=9" in one.
+        dates: "day-first" or "month-first", where the metadata's dates do not show which.
+        where: A condition on the metadata that samples must meet, such as "age < 18".
+        min_depth: The least total that a sample must have.
+        as_is: Take every column as a part and every value as an amount, without the guards.
         signed: Accept negative numbers, for a domain such as the sphere.
     """
-    return load_study(
-        path,
-        metadata,
-        parts=parts,
-        exclude=exclude,
-        id_column=id_column,
-        orientation=orientation,
-        rank=rank,
-        taxonomy=taxonomy,
-        keep_unclassified=keep_unclassified,
-        below_limit=below_limit,
-        empty_cells=empty_cells,
-        sheet=sheet,
-        decimal=decimal,
-        encoding=encoding,
-        signed=signed,
-    ).table
+    given = locals()
+    options = {name: given[name] for name in attrs.fields_dict(Reading)}
+    return load_study(path, metadata, **options).table
 
 
 def read_metadata(
     path: StrPath,
     *,
     id_column: str | None = None,
+    orientation: str | None = None,
     sheet: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
+    delimiter: str | None = None,
+    missing: str | float | Iterable[str | float] | None = None,
+    dates: str | None = None,
 ) -> pd.DataFrame:
     """Read sample metadata as a DataFrame indexed by text IDs. Options are as in `read_table`.
 
     A column is numeric if all its cells are numbers or gaps, such as `NA` or `not provided`.
     """
-    source, reading = open_source(path), Reading(sheet=sheet, decimal=decimal, encoding=encoding)
-    if source.kind not in biom_files.KINDS:
-        return metadata_frame(open_sheet(source, reading), id_column)
-    found = biom_files.biom_amounts(biom_files.open_biom(source), source, reading, None).others
-    if found is None:
-        raise InputError(f"{source.name} is a BIOM table with no sample metadata in it.")
-    return found
+    reading = Reading(
+        orientation=orientation,
+        sheet=sheet,
+        decimal=decimal,
+        encoding=encoding,
+        delimiter=delimiter,
+        missing=missing,
+        dates=dates,
+    )
+    found = _open_metadata(path, reading)
+    if isinstance(found, Sheet):
+        found = MetadataFile(found, id_column, reading.orientation).frame()
+    return with_stated_meanings(found, reading.missing, reading.dates)
+
+
+def _open_metadata(path: StrPath, reading: Reading) -> Sheet | pd.DataFrame:
+    source = Source.open(path, reading)
+    return reader_for(source).read_metadata(source)
 
 
 def load_study(
@@ -145,61 +165,106 @@ def load_study(
     `categorical` names columns whose numbers are codes. The other options are `read_table`'s.
     """
     reading = Reading(**options)
-    described: Sheet | pd.DataFrame | None
-    if metadata is None or isinstance(metadata, pd.DataFrame):
-        described = metadata
-    else:
-        described = open_sheet(open_source(metadata), attrs.evolve(reading, sheet=metadata_sheet))
-    amounts, frame = _read(table, reading, described)
+    amounts, frame = _read(table, metadata, metadata_sheet, reading)
     if frame is not None:
         amounts.notes += frame.attrs.get("notes", ())
-        if not reading.parts:
+        if not reading.parts and not reading.as_is:
             _refuse_metadata_as_parts(amounts, frame)
+    _settle_parts(amounts, reading)
     paths = [table, metadata, reading.taxonomy]
-    inputs = [Path(p) for p in paths if p is not None and not isinstance(p, pd.DataFrame)]
-    study = Study(amounts.to_frame(), _joined(frame, amounts.others), inputs)
+    given = [Path(p) for p in paths if p is not None and not isinstance(p, pd.DataFrame)]
+    inputs = [file for path in given for file in files_in(path)]
+    if (frame := _joined(frame, amounts.metadata)) is not None:
+        frame = with_stated_meanings(frame, reading.missing, reading.dates)
+    # The metadata answers for `where` before the table has its final rows.
+    study = Study(
+        pd.DataFrame(np.empty((0, len(amounts.parts))), columns=amounts.parts), frame, inputs
+    )
     codes = {study.column(name).name: "category" for name in categorical or ()}
     if codes and study.metadata is not None:
         codes.pop(study.metadata.index.name, None)
-        return attrs.evolve(study, metadata=study.metadata.astype(codes))
+        study = attrs.evolve(study, metadata=study.metadata.astype(codes))
+    choose_samples(amounts, reading, study.column)
+    study = attrs.evolve(study, table=amounts.to_frame())
+    study.table.attrs["as_is"] = reading.as_is
     return study
 
 
 def _read(
-    path: StrPath, reading: Reading, metadata: Sheet | pd.DataFrame | None
+    path: StrPath, metadata: StrPath | pd.DataFrame | None, sheet: str | None, reading: Reading
 ) -> tuple[Amounts, pd.DataFrame | None]:
-    source, wanted = open_source(path), reading.id_column
-    in_metadata = isinstance(metadata, Sheet) and wanted and metadata.find(wanted) is not None
-    if source.kind in biom_files.KINDS:
-        table = biom_files.open_biom(source)
-        labels = [table.ids("sample").tolist(), table.ids("observation").tolist()]
-        frame, known = _with_ids(metadata, wanted, labels)
-        amounts = biom_files.biom_amounts(table, source, reading, known)
+    """The table as its reader gives it, and the metadata. Each shows where the other's IDs are."""
+    source = Source.open(path, reading)
+    if metadata is None:
+        return _read_amounts(source), None
+    if not isinstance(metadata, pd.DataFrame):
+        shared = Reading(sheet=sheet, decimal=reading.decimal, encoding=reading.encoding)
+        metadata = _open_metadata(metadata, shared)
+    if isinstance(metadata, pd.DataFrame):
+        ids = list(texts_of(metadata.index))
+        source.known_ids = lambda *labels: ids
+        return _read_amounts(source), metadata
+    # The column of IDs that the user names may be in either file, or in both.
+    wanted = reading.id_column
+    if wanted not in (None, NO_ID_COLUMN) and find_name(source.header, wanted or "") is None:
+        described = MetadataFile(metadata, wanted)
+        source.options = attrs.evolve(reading, id_column=None)
     else:
-        sheet = open_sheet(source, reading)
-        del source
-        if in_metadata and wanted != NO_ID_COLUMN and sheet.find(wanted or "") is None:
-            reading = attrs.evolve(reading, id_column=None)
-        layout = find_layout(sheet, reading)
-        frame, known = _with_ids(metadata, wanted if in_metadata else None, layout.labels)
-        amounts = sheet_amounts(layout, reading, known)
-    drop_strata(amounts)
-    one_rank = unstack(amounts, reading)
-    if not one_rank and not reading.signed and not sparse.issparse(amounts.values):
-        check_totals(amounts, reading)
+        described = MetadataFile(
+            metadata, wanted if metadata.find(wanted or "") is not None else None
+        )
+    source.known_ids = described.ids
+    amounts = _read_amounts(source)
+    return amounts, described.frame(amounts.samples)
+
+
+def _read_amounts(source: Source) -> Amounts:
+    """Ask the file's reader, and do what it has left to be done for every format alike."""
+    amounts, reading = reader_for(source).read(source), source.options
+    amounts.format = ", in ".join([amounts.format or "a table", *reversed(source.wrappers)])
+    if amounts.options_applied:
+        return amounts
+    if not amounts.samples or not amounts.parts:
+        raise InputError(f"{source.name} has no samples or no parts.")
+    if _is_turned(amounts, source):
+        amounts = Amounts(
+            values=amounts.values.T,
+            samples=amounts.parts,
+            parts=amounts.samples,
+            notes=amounts.notes,
+            format=amounts.format,
+            orientation=IN_ROWS if amounts.orientation == IN_COLUMNS else IN_COLUMNS,
+        )
+    refuse_repeated_ids(amounts.samples, source.name)
+    choose_parts(amounts, reading, source.name)
+    cells = sparse.csr_array(amounts.values)
+    cells.eliminate_zeros()
+    check_cells(cells, pd.Index(amounts.samples), pd.Index(amounts.parts), signed=reading.signed)
+    return amounts
+
+
+def _is_turned(amounts: Amounts, source: Source) -> bool:
+    """Whether the user, or the metadata's IDs, say that the reader's parts are the samples."""
+    known = source.known_ids(amounts.samples, amounts.parts)
+    if ASSUMED in amounts.notes and (known or source.options.orientation):
+        amounts.notes.remove(ASSUMED)
+    if source.options.orientation or known is None:
+        return source.options.orientation not in (None, amounts.orientation)
+    return orientation_from_ids(amounts.samples, amounts.parts, known, IN_ROWS) == IN_COLUMNS
+
+
+def _settle_parts(amounts: Amounts, reading: Reading) -> None:
+    """Run the guards, and bring the parts to the rank that was asked for."""
+    at_rank = guards.profiles.count_once(amounts, reading.rank, reading.keep_unclassified)
+    amounts.parts = distinct_parts(pd.Index(amounts.parts), amounts.notes).tolist()
     if reading.taxonomy is not None:
-        plain = Reading(encoding=reading.encoding)
-        attach_taxonomy(amounts, open_sheet(open_source(reading.taxonomy), plain))
-    if reading.rank and not one_rank:
+        attach_taxonomy(
+            amounts, _open_metadata(reading.taxonomy, Reading(encoding=reading.encoding))
+        )
+    if not reading.signed and not reading.as_is:
+        guards.check_amounts(amounts, named=bool(reading.parts))
+    if reading.rank and not at_rank:
         sum_to_rank(amounts, reading.rank)
-    return amounts, frame
-
-
-def _with_ids(
-    metadata: Sheet | pd.DataFrame | None, id_column: str | None, labels: Sequence[list[str]]
-) -> tuple[pd.DataFrame | None, list[str] | None]:
-    frame = metadata_frame(metadata, id_column, labels) if isinstance(metadata, Sheet) else metadata
-    return frame, None if frame is None else list(texts_of(frame.index))
 
 
 def _refuse_metadata_as_parts(amounts: Amounts, metadata: pd.DataFrame) -> None:

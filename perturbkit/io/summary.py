@@ -1,5 +1,6 @@
 """What was understood of a file, in words."""
 
+from itertools import chain
 from typing import Any
 
 import attrs
@@ -7,17 +8,18 @@ import numpy as np
 import pandas as pd
 
 from perturbkit.errors import InputError, listing
-from perturbkit.io.containers import open_sheet
 from perturbkit.io.identifiers import id_position, row_labels
 from perturbkit.io.metadata import typed_frame
 from perturbkit.io.options import Reading, StrPath
-from perturbkit.io.parts import PartsNotNamedError
-from perturbkit.io.source import open_source
+from perturbkit.io.reader import reader_for
+from perturbkit.io.sheet import Sheet
+from perturbkit.io.source import Source
 from perturbkit.io.study import load_study
 from perturbkit.study import as_table
-from perturbkit.study.cells import gaps, texts_of
+from perturbkit.study.dates import as_dates
+from perturbkit.study.guards.evidence import PartsNotNamedError
 from perturbkit.study.matching import match_ids
-from perturbkit.study.variables import as_levels, as_numbers
+from perturbkit.study.variables import as_levels, as_numbers, covariate_values, missing
 
 COLUMN_FACTS = ("column", "type", "values", "gaps")
 
@@ -35,17 +37,26 @@ def summarise(table: StrPath, metadata: StrPath | None = None, **options: Any) -
     """Describe a table, a metadata file, or both. The options are those of `load_study`."""
     try:
         study = load_study(table, metadata, **options)
-    except PartsNotNamedError:
+    except PartsNotNamedError as error:
         known = attrs.fields_dict(Reading).keys() & options.keys()
-        return _columns_only(table, Reading(**{name: options[name] for name in known}))
+        source = Source.open(table, Reading(**{name: options[name] for name in known}))
+        sheet = reader_for(source).read_metadata(source)
+        if not isinstance(sheet, Sheet):
+            raise
+        sheet.notes.append(str(error))
+        return _columns_only(sheet, source.options)
     facts = _table_facts(study.table)
+    for reason, ids in study.table.attrs["left_out"].items():
+        facts[f"Left out, {reason}"] = f"{len(ids):,} samples"
     if metadata is not None and study.metadata is not None:
-        facts |= _match_facts(list(study.table.index), list(study.metadata.index))
+        facts |= _match_facts(
+            [*study.table.index, *chain(*study.table.attrs["left_out"].values())],
+            list(study.metadata.index),
+        )
     return Summary(facts, _column_facts(study.metadata), list(study.table.attrs["notes"]))
 
 
-def _columns_only(path: StrPath, reading: Reading) -> Summary:
-    sheet = open_sheet(open_source(path), reading)
+def _columns_only(sheet: Sheet, reading: Reading) -> Summary:
     position = id_position(sheet, reading.id_column)
     ids = row_labels(sheet, position)
     frame = typed_frame(
@@ -82,6 +93,8 @@ def _table_facts(frame: pd.DataFrame) -> dict[str, str]:
         return facts
     low, middle, high = np.quantile(totals, [0, 0.5, 1])
     spread = f"{low:,.10g} to {high:,.10g}, median {middle:,.10g}"
+    if table.unit:
+        return facts | {"Values": f"amounts in {table.unit}", "Totals": spread}
     if abs(middle - 1) < 0.05 and high < 1.05:
         return facts | {"Values": "shares", "Totals": f"{low:.4g} to {high:.4g}"}
     if abs(middle - 100) < 5 and high < 105:
@@ -111,20 +124,22 @@ def _column_facts(frame: pd.DataFrame | None) -> list[tuple[str, str, str, int]]
     if frame is None:
         return []
     return [
-        (str(name), *_type_and_values(column), int(gaps(texts_of(column)).sum()))
+        (str(name), *_type_and_values(column), int(missing(column).sum()))
         for name, column in frame.items()
     ]
 
 
 def _type_and_values(column: pd.Series) -> tuple[str, str]:
     texts = as_levels(column, [])
-    levels = pd.Series(texts[~gaps(texts)]).value_counts().index
+    levels = pd.Series(texts[~missing(column)]).value_counts().index
     if levels.empty:
         return "empty", ""
     try:
-        values = as_numbers(column, "column")
+        values, dates = as_numbers(column, "column"), as_dates(column, "column")
     except InputError as error:
         return "unclear", str(error).partition(". ")[0]
-    if values is not None and column.dtype.kind != "O":
+    if values is not None and dates is not None:
+        return "dates", f"{dates.min():%Y-%m-%d} to {dates.max():%Y-%m-%d}"
+    if values is not None and covariate_values(column, [])[1]:
         return "numeric", f"{np.nanmin(values):.8g} to {np.nanmax(values):.8g}"
     return "categorical", listing((level[:30] for level in levels), 3)

@@ -1,32 +1,44 @@
 """Lineages from files, and parts gathered by rank."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from perturbkit.errors import InputError, listing
-from perturbkit.io import vocabulary as words
-from perturbkit.io.amounts import Amounts
 from perturbkit.io.options import as_rank
-from perturbkit.io.sheet import Sheet
+from perturbkit.io.sheet import Sheet, TypedSheet
 from perturbkit.study import as_table
+from perturbkit.study import vocabulary as words
+from perturbkit.study.amounts import Amounts
 from perturbkit.study.cells import is_gap
 from perturbkit.study.foreign import biom_lineages
-from perturbkit.study.lineage import RANKS, is_lineage, is_named, short_name, taxa
+from perturbkit.study.lineage import (
+    KINGDOM,
+    PHYLUM,
+    PREFIXES,
+    RANKS,
+    is_lineage,
+    is_named,
+    levels,
+    lineages_of,
+    refuse_unranked,
+    short_name,
+    taxa,
+)
 from perturbkit.study.matching import match_ids
 
-_PREFIXES = "kpcofgst"
-_RANK_COLUMNS = dict(zip(RANKS, _PREFIXES, strict=True)) | {"domain": "d"}
+PREFIX_OF_RANK = dict(zip(RANKS, PREFIXES, strict=True)) | {"superkingdom": "d"}
 
 
 def lineage_columns(sheet: Sheet, positions: Sequence[int]) -> list[int]:
     """The column of lineages, or the columns with one rank each."""
     header = sheet.header
     whole = [k for k in positions if words.LINEAGE_COLUMN.fullmatch(header[k])]
-    ranks = [k for k in positions if header[k].casefold() in _RANK_COLUMNS]
+    ranks = [k for k in positions if header[k].casefold() in PREFIX_OF_RANK]
     last = [k for k in positions[-1:] if all(map(is_lineage, sheet.sample[:, k]))]
     return whole + ranks or last
 
@@ -34,18 +46,30 @@ def lineage_columns(sheet: Sheet, positions: Sequence[int]) -> list[int]:
 def lineages_in(sheet: Sheet, positions: Sequence[int]) -> list[str]:
     """Each row's lineage; none if the sheet has no taxonomy."""
     found = lineage_columns(sheet, positions)
-    if not found or sheet.header[found[0]].casefold() not in _RANK_COLUMNS:
+    if not found or sheet.header[found[0]].casefold() not in PREFIX_OF_RANK:
         return list(sheet.text(found[0])) if found else []
-    prefixes = {k: _RANK_COLUMNS[sheet.header[k].casefold()] for k in found}
+    prefixes = {k: PREFIX_OF_RANK[sheet.header[k].casefold()] for k in found}
     pieces = [
         [f"{prefixes[k]}__{'' if is_gap(name) else name.split('__')[-1]}" for name in sheet.text(k)]
-        for k in sorted(found, key=lambda k: f"d{_PREFIXES}".index(prefixes[k]))
+        for k in sorted(found, key=lambda k: PREFIXES.index(prefixes[k]))
     ]
     return [";".join(row) for row in zip(*pieces, strict=True)]
 
 
-def attach_taxonomy(amounts: Amounts, sheet: Sheet) -> None:
+def lineages_in_frame(frame: pd.DataFrame) -> list[str]:
+    """Each row's lineage, in a frame that describes parts. Its ranks may be only numbered."""
+    if frame.empty:
+        return [""] * len(frame)
+    sheet = TypedSheet.of_frame(frame.reset_index(drop=True), "the taxonomy", "", None)
+    if all(map(words.NUMBERED_RANK.fullmatch, sheet.header)):
+        return [";".join(row) for row in sheet.block(range(len(frame)), range(frame.shape[1]))]
+    return lineages_in(sheet, range(frame.shape[1])) or [""] * len(frame)
+
+
+def attach_taxonomy(amounts: Amounts, sheet: Sheet | pd.DataFrame) -> None:
     """Give the parts the lineages in a taxonomy file, whose first column has their IDs."""
+    if isinstance(sheet, pd.DataFrame):
+        raise InputError("The taxonomy must be a table of parts, and not of samples.")
     lineages = lineages_in(sheet, range(1, len(sheet.header)))
     if not lineages:
         raise InputError(
@@ -64,8 +88,8 @@ def attach_taxonomy(amounts: Amounts, sheet: Sheet) -> None:
         )
     if missing:
         amounts.notes.append(f"{len(missing)} parts are not in {sheet.name}: {listing(missing)}.")
-    found = zip(amounts.parts, rows, strict=True)
-    amounts.lineages |= {part: lineages[row] for part, row in found if row >= 0}
+    found = zip(amounts.lineages, rows, strict=True)
+    amounts.lineages = [lineages[row] if row >= 0 else own for own, row in found]
 
 
 def taxonomy_sets(table: Any, rank: str) -> dict[str, list[Any]]:
@@ -79,13 +103,14 @@ def taxonomy_sets(table: Any, rank: str) -> dict[str, list[Any]]:
     else:
         lineages = getattr(table, "attrs", {}).get("taxonomy", {})
     parts = list(table.columns if hasattr(table, "attrs") else as_table(table).parts)
-    clades = _clades(parts, lineages, rank)
+    clades = _clades(parts, lineages_of(parts, lineages), rank)
     return {name: [parts[k] for k in members] for name, (_, members) in clades.items()}
 
 
 def sum_to_rank(amounts: Amounts, rank: str) -> None:
     """Add up the parts of each clade."""
-    clades = _clades(amounts.parts, amounts.lineages, rank)
+    taxonomy = dict(zip(amounts.parts, amounts.lineages, strict=True))
+    clades = _clades(amounts.parts, lineages_of(amounts.parts, taxonomy), rank)
     members = [positions for _, positions in clades.values()]
     starts = np.cumsum([0, *map(len, members)])
     shape = len(amounts.parts), len(clades)
@@ -93,32 +118,58 @@ def sum_to_rank(amounts: Amounts, rank: str) -> None:
     amounts.notes.append(f"{shape[0]:,} parts are summed to {shape[1]:,} at the rank of {rank}.")
     amounts.values = amounts.values @ membership
     amounts.parts = list(clades)
-    amounts.lineages = {name: lineage for name, (lineage, _) in clades.items()}
+    amounts.lineages = [lineage for lineage, _ in clades.values()]
+    amounts.units = [""] * len(clades)
 
 
 def _clades(
-    parts: Sequence[Any], lineages: Mapping[Any, str], rank: str
+    parts: Sequence[Any], lineages: Sequence[str], rank: str
 ) -> dict[str, tuple[str, list[int]]]:
     """Each clade's name, lineage and members. Clades are told apart by their whole lineage."""
-    depth = RANKS.index(as_rank(rank) or "") + 1
-    given = [lineages.get(p) or (str(p) if is_lineage(str(p)) else "") for p in parts]
-    if not any(given):
+    if not any(lineages):
         raise InputError(
             f"The parts ({listing(parts, 3)}) have no lineages, so they have no {rank}. "
             "Give a taxonomy file with --taxonomy (taxonomy= in Python)."
         )
-    paths = {lineage: (*taxa(lineage), *[""] * depth)[:depth] for lineage in set(given)}
-    if not any(path[-1] for path in paths.values()):
-        raise InputError(f"No lineage goes down to the rank of {rank}.")
+    clade_of = _cut(set(lineages), as_rank(rank) or "")
     members: dict[str, list[int]] = {}
-    for position, lineage in enumerate(given):
-        path = list(paths[lineage])
-        path[-1] = path[-1].strip("_") or "unclassified"
-        clade = ";".join(f"{p}__{taxon}" for p, taxon in zip(_PREFIXES, path, strict=False))
-        members.setdefault(clade, []).append(position)
+    for position, lineage in enumerate(lineages):
+        members.setdefault(clade_of[lineage], []).append(position)
     names = {clade: short_name(clade) for clade in members}
     repeats = Counter(names.values())
     return {
         names[clade] if repeats[names[clade]] == 1 else clade: (clade, members[clade])
         for clade in sorted(members, key=lambda clade: (not is_named(names[clade]), clade))
     }
+
+
+def _cut(lineages: set[str], rank: str) -> dict[str, str]:
+    """Each lineage, down to a rank or to a numbered level."""
+    if rank.isdigit():
+        prefixes = [""] * int(rank)
+        paths = {lineage: levels(lineage) for lineage in lineages}
+    else:
+        refuse_unranked(sorted(lineages), rank)
+        depth = RANKS.index(rank)
+        prefixes = [f"{prefix}__" for prefix in PREFIXES[KINGDOM : max(depth, KINGDOM) + 1]]
+        paths = {lineage: _from_the_top(lineage, depth) for lineage in lineages}
+    if all(len(path) < len(prefixes) or not path[len(prefixes) - 1] for path in paths.values()):
+        raise InputError(f"No lineage goes down to the rank {rank}.")
+    cut = {}
+    for lineage, path in paths.items():
+        *above, taxon = [*path, *[""] * len(prefixes)][: len(prefixes)]
+        names = [*above, taxon.strip("_") or "unclassified"]
+        cut[lineage] = ";".join(map(str.__add__, prefixes, names))
+    return cut
+
+
+def _from_the_top(lineage: str, depth: int) -> list[str]:
+    """A lineage's taxa from the kingdom down. Domain and kingdom stand in for each other."""
+    path = taxa(lineage)
+    if len(path) > max(depth, PHYLUM) + 1 and not any(path[:-1]):
+        raise InputError(
+            f"The table does not say which {RANKS[depth]} {path[-1]!r} belongs to. Give a taxonomy "
+            "file with --taxonomy (taxonomy= in Python)."
+        )
+    domain, kingdom, *below = [*path, "", ""]
+    return [(domain or kingdom) if depth < KINGDOM else (kingdom or domain), *below]

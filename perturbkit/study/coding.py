@@ -8,9 +8,10 @@ import pandas as pd
 
 from perturbkit.errors import InputError, listing, unknown
 from perturbkit.simplex import Array
-from perturbkit.study.cells import folded, gaps, is_gap, numbers, text_of, texts_of
+from perturbkit.study.cells import folded, gaps, numbers, text_of, texts_of
+from perturbkit.study.dates import as_dates
 from perturbkit.study.outcomes import Outcome
-from perturbkit.study.variables import as_levels, as_numbers
+from perturbkit.study.variables import as_levels, as_numbers, gap_texts
 
 #: Of two levels, one of these is the natural baseline; the earlier the surer.
 BASELINES = (
@@ -44,7 +45,7 @@ def read_outcome(
     texts = as_levels(column, notes)
     levels = levels_of(column, texts)
     if compare is not None:
-        written = sorted(set(texts) - {""}, key=folded)
+        written = sorted(sorted(set(texts) - {""}), key=folded)
         chosen = [] if isinstance(compare, str) else [_level(c, written, name) for c in compare]
         if len(chosen) != 2 or chosen[0] == chosen[1]:
             raise InputError(f"Compare two different levels of {name!r}: {listing(levels, 12)}.")
@@ -71,11 +72,11 @@ def has_level(column: pd.Series, wanted: object) -> bool:
 
 def levels_of(column: pd.Series, texts: Array) -> list[str]:
     """The levels that occur: in their own order if they have one, or else the baseline first."""
-    written = sorted(set(texts) - {""}, key=folded)
+    written = sorted(sorted(set(texts) - {""}), key=folded)
     if _is_ordered(column):
-        order = [folded(text) for text in texts_of(column.cat.categories)]
-        return sorted(written, key=lambda level: order.index(folded(level)))
-    levels = [level for level in written if not is_gap(level)]
+        return sorted(written, key=list(texts_of(column.cat.categories)).index)
+    no_value = gap_texts(column)
+    levels = [level for level in written if level not in no_value]
     # Beside "mild" and "severe", "None" is an answer. Beside "yes" and "no", it is a gap.
     numeric = not np.isnan(numbers(np.array(levels, dtype=object))).any()
     if not numeric and not any(folded(level) in BASELINES for level in levels):
@@ -86,7 +87,7 @@ def levels_of(column: pd.Series, texts: Array) -> list[str]:
 def read_survival(time: pd.Series, event: pd.Series) -> Outcome:
     """Times and events, with a gap wherever either has one."""
     name = str(time.name)
-    times = None if time.dtype.kind == "M" else as_numbers(time, "time")
+    times = as_numbers(time, "time") if as_dates(time, "time") is None else None
     if times is None:
         raise InputError(f"The time {name!r} must hold numbers: how long each sample was followed.")
     if (negative := times < 0).any():
@@ -153,6 +154,8 @@ def _baseline_rank(level: str) -> int:
 
 
 def _level(wanted: object, levels: list[str], name: str) -> str:
+    if text_of(wanted) in levels:
+        return text_of(wanted)
     for level in levels:
         if folded(level) == folded(text_of(wanted)):
             return level

@@ -1,9 +1,11 @@
 """Objects of other libraries, recognised by their shape so that none has to be imported."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
+from perturbkit.study.cells import text_of
 from perturbkit.study.lineage import Taxonomy
 
 
@@ -31,11 +33,17 @@ def as_pandas(obj: Any, *, find_ids: bool = False) -> Any:
 
 def biom_lineages(table: Any) -> Taxonomy:
     """The lineages in the observation metadata of a `biom.Table`."""
-    found = Taxonomy()
     entries = table.metadata(axis="observation") or ()
-    for part, entry in zip(table.ids("observation").tolist(), entries, strict=False):
-        for key, lineage in (entry or {}).items():
-            if key.casefold() in ("taxonomy", "taxon", "lineage") and lineage is not None:
-                pieces = [lineage] if isinstance(lineage, str) else lineage
-                found[part] = ";".join([str(piece or "") for piece in pieces])
-    return found
+    return Taxonomy(
+        zip(table.ids("observation").tolist(), map(biom_lineage, entries), strict=False)
+    )
+
+
+def biom_lineage(entry: Mapping[str, Any] | None) -> str:
+    """The lineage in one observation's metadata, as one text or as a list of taxa."""
+    for key, lineage in (entry or {}).items():
+        if key.casefold() in ("taxonomy", "taxon", "lineage"):
+            return ";".join(
+                map(text_of, lineage if isinstance(lineage, list | tuple) else [lineage])
+            )
+    return ""

@@ -95,10 +95,15 @@ def _renamings(
             yield as_numbers
 
 
+def shared_ending(names: Sequence[str]) -> str:
+    """The longest text that all the names end in."""
+    from_end = zip(*map(reversed, names), strict=False)
+    return "".join(same[0] for same in takewhile(lambda c: len(set(c)) == 1, from_end))[::-1]
+
+
 def _without_suffix(ids: Sequence[str]) -> Iterator[list[str]]:
     """The IDs less an ending that all of them have, as file names leave behind."""
-    from_end = zip(*map(reversed, ids), strict=False) if len(ids) > 1 else ()
-    shared = "".join(same[0] for same in takewhile(lambda c: len(set(c)) == 1, from_end))[::-1]
+    shared = shared_ending(ids) if len(ids) > 1 else ""
     for separator in re.finditer(r"[\W_]", shared):
         yield [name[: separator.start() - len(shared)] for name in ids]
     if all(_SEQUENCER_SUFFIX.search(name) for name in ids):

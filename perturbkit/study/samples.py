@@ -10,13 +10,16 @@ from scipy import sparse
 
 from perturbkit.errors import InputError
 from perturbkit.simplex import Array
-from perturbkit.study.cells import gaps, texts_of
+from perturbkit.study.cells import texts_of
 from perturbkit.study.depth import FEWEST_READS, nearly_empty
 from perturbkit.study.foreign import as_pandas, is_polars
+from perturbkit.study.guards.foreign_columns import refuse_variable_among_parts
 from perturbkit.study.matching import match_ids, no_ids_in_common
 from perturbkit.study.orientation import oriented
 from perturbkit.study.outcomes import Survival
+from perturbkit.study.repeats import refuse_copies
 from perturbkit.study.table import Table, as_table, refuse_repeated_ids
+from perturbkit.study.variables import missing
 
 #: The roles that take one column, and those among them that every sample must have.
 _ONE_COLUMN = ("group", "person", "subgroup", "weight", "fold", "time", "event")
@@ -93,13 +96,31 @@ def align(
             raise InputError(f"The {role} must be one column, but has {frame.shape[1]}.")
     values = roster.table.values
     roster.leave_out("empty", np.diff(values.indptr)[roster.rows] == 0)
-    if depth is not False:
+    if depth is not False and roster.table.unit is None:
         roster.leave_out(f"fewer than {FEWEST_READS} reads", nearly_empty(values)[roster.rows])
     for role in _LABELS:
         if role in frames:
-            roster.leave_out(f"no {role}", gaps(texts_of(roster.in_use(frames[role]).iloc[:, 0])))
+            roster.leave_out(f"no {role}", missing(roster.in_use(frames[role]).iloc[:, 0]))
     variables = {role: roster.in_use(frame) for role, frame in frames.items()}
-    return Samples(roster.table, roster.rows, variables, roster.left_out, roster.notes)
+    samples = Samples(roster.table, roster.rows, variables, roster.left_out, roster.notes)
+    for frame in variables.values():
+        frame.attrs = {"as_is": samples.table.as_is}
+    if not samples.table.as_is:
+        _check_against_table(samples)
+    return samples
+
+
+def _check_against_table(samples: Samples) -> None:
+    """The guards that need the variables: none is also a part, and no sample is a copy."""
+    values, parts = samples.values, samples.table.parts
+    outcomes = samples.variables.get("outcome", samples.variables.get("time"))
+    for role in ("outcome", "time", "covariate"):
+        for column in samples.columns(role):
+            # Under a name of its own, a variable may equal a part by design.
+            if column.name in parts or (column.name == "outcome" and samples.table.labelled):
+                refuse_variable_among_parts(values, parts, column)
+    if outcomes is not None and not samples.variables.keys() & {"group", "person"}:
+        refuse_copies(values, outcomes)
 
 
 def _none_left(left_out: dict[str, list[Any]]) -> InputError:
@@ -113,7 +134,7 @@ class _Roster:
     def __init__(self, table: Table) -> None:
         self.table = table
         self.notes = list(table.notes)
-        self.left_out: dict[str, list[Any]] = {}
+        self.left_out = {why: list(ids) for why, ids in table.left_out.items() if ids}
         self.ids = list(texts_of(table.ids)) if table.labelled else None
         self.rows = np.array(_canonical(self.ids)) if self.ids else np.arange(len(table.ids))
 
@@ -156,10 +177,11 @@ class _Roster:
                 f"matched one to one, such as {ours!r} with {other!r}."
             )
         self.leave_out(f"not in {where}", ~found[self.rows])
-        if role in ("outcome", "time") and len(used) < len(theirs):
-            self.left_out["not in the table"] = [
-                frame.index[row] for row in _canonical(theirs) if theirs[row] not in used
-            ]
+        if role in ("outcome", "time"):
+            set_aside = [name for ids in self.table.left_out.values() for name in ids]
+            used |= {theirs[row] for row in match_ids(set_aside, theirs).rows if row >= 0}
+            if unused := [frame.index[k] for k in _canonical(theirs) if theirs[k] not in used]:
+                self.left_out["not in the table"] = unused
         return frame.iloc[match.rows[found]].set_axis(np.flatnonzero(found))
 
     def _unmatched(self, theirs: list[str], where: str, numbered: bool) -> InputError:

@@ -1,5 +1,6 @@
 """Any in-memory table of samples by parts, as one validated sparse matrix."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -10,43 +11,55 @@ import pandas as pd
 from scipy import sparse
 
 from perturbkit.errors import InputError, listing
+from perturbkit.study import guards
+from perturbkit.study.amounts import Amounts
 from perturbkit.study.cells import numbers, text_of, texts_of
 from perturbkit.study.foreign import as_pandas, biom_lineages
-from perturbkit.study.lineage import is_lineage, short_name
+from perturbkit.study.lineage import lineages_of, short_name
+
+# `augment` names its rows so, and makes at least half of them. A few mock communities may pass.
+_SYNTHETIC_ID, _MOST_SYNTHETIC = re.compile(r"_*synthetic_\d+"), 1 / 3
 
 
 @attrs.frozen(eq=False)
 class Table:
-    """Samples by parts, as given: not closed, and with no stored zeros."""
+    """Samples by parts, as given: not closed, and with no stored zeros.
+
+    A table with a `unit` holds measurements, and not read counts. `left_out` has the IDs of the
+    samples that were set aside in reading, by reason. `as_is` turns the guards off.
+    """
 
     values: sparse.csr_array
     ids: pd.Index
     labelled: bool
     parts: pd.Index
     names: list[str]
+    lineages: list[str]
     notes: list[str]
+    unit: str | None = None
+    left_out: dict[str, list[Any]] = attrs.field(factory=dict)
+    as_is: bool = False
 
 
 def as_table(obj: Any, signed: bool = False) -> Table:
     """Validate a DataFrame, array, sparse matrix, AnnData, `biom.Table` or polars frame.
 
-    Negative cells are refused unless `signed`.
+    Negative cells are refused unless `signed`. The table passes the guards, unless it has done
+    so in `read_table` and is unchanged since.
     """
     if isinstance(obj, Table):
         return obj
     obj = as_pandas(obj, find_ids=True)
-    taxonomy: Mapping[Any, str] = {}
-    notes: list[str] = []
+    known: Mapping[Any, Any] = {}
     ids = parts = None
     if isinstance(obj, pd.DataFrame):
-        cells, ids, parts = obj, obj.index, obj.columns
-        taxonomy, notes = obj.attrs.get("taxonomy", {}), list(obj.attrs.get("notes", ()))
+        cells, ids, parts, known = obj, obj.index, obj.columns, obj.attrs
     elif hasattr(obj, "obs_names") and hasattr(obj, "X"):
         cells, ids, parts = obj.X, obj.obs_names, obj.var_names
         cells = cells.to_memory() if hasattr(cells, "to_memory") else cells
     elif hasattr(obj, "matrix_data"):
         cells, ids, parts = obj.matrix_data.T, obj.ids("sample"), obj.ids("observation")
-        taxonomy = biom_lineages(obj)
+        known = {"taxonomy": biom_lineages(obj)}
     else:
         cells = obj
     if not isinstance(cells, pd.DataFrame) and not sparse.issparse(cells):
@@ -55,22 +68,63 @@ def as_table(obj: Any, signed: bool = False) -> Table:
         raise InputError(
             f"The table must have samples in rows and parts in columns; its shape is {cells.shape}."
         )
-    labelled = ids is not None
+    labelled, notes = ids is not None, list(known.get("notes", ()))
     ids = pd.RangeIndex(cells.shape[0]) if ids is None else _flat(ids)
     parts = pd.RangeIndex(cells.shape[1]) if parts is None else distinct_parts(_flat(parts), notes)
-    if labelled:
-        refuse_repeated_ids(texts_of(ids), "the table")
+    samples, labels = texts_of(ids), texts_of(parts)
+    refuse_repeated_ids(samples, "the table")
     values = _matrix(cells, ids, parts, notes)
     check_cells(values, ids, parts, signed=signed)
-    return Table(values, ids, labelled, parts, [_name(part, taxonomy) for part in parts], notes)
+    taxonomy, as_is = known.get("taxonomy", {}), bool(known.get("as_is"))
+    amounts = Amounts(
+        values=values,
+        samples=list(samples),
+        parts=list(labels),
+        lineages=[taxonomy.get(part, "") for part in parts],
+        notes=notes,
+    )
+    amounts.common_unit = known.get("unit")
+    if not as_is:
+        refuse_synthetic(samples)
+    if not signed and known.get("checked") != amounts.fingerprint():
+        guards.profiles.count_once(amounts)
+        if not as_is:
+            guards.check_amounts(amounts, named=not labelled)
+    parts = parts[pd.Index(labels).isin(amounts.parts)]
+    lineages = lineages_of(parts, taxonomy)
+    return Table(
+        values=amounts.values,
+        ids=ids[pd.Index(samples).isin(amounts.samples)],
+        labelled=labelled,
+        parts=parts,
+        names=[
+            short_name(lineage) or str(part) for part, lineage in zip(parts, lineages, strict=True)
+        ],
+        lineages=lineages,
+        notes=amounts.notes,
+        unit=amounts.common_unit,
+        left_out=dict(known.get("left_out", {})),
+        as_is=as_is,
+    )
 
 
-def refuse_repeated_ids(ids: Iterable[str], where: str) -> None:
+def refuse_synthetic(ids: Sequence[str] | np.ndarray) -> None:
+    """Rows that were made from other rows are no samples: errors and scores would flatter."""
+    synthetic = [name for name in ids if _SYNTHETIC_ID.fullmatch(name)]
+    if len(synthetic) >= _MOST_SYNTHETIC * len(ids):
+        raise InputError(
+            f"The table is the output of augment: {len(synthetic):,} of its rows "
+            f"({listing(synthetic, 2)}) were made from the others, and are not samples. Use the "
+            "table that it was made from."
+        )
+
+
+def refuse_repeated_ids(ids: Iterable[str], where: str, hint: str = "") -> None:
     """Two rows with one ID cannot be told apart, nor matched."""
     if repeated := [name for name, count in Counter(ids).items() if count > 1]:
         raise InputError(
             f"Duplicate sample IDs in {where}: {listing(repeated)}. "
-            "Give each sample its own ID, or remove the repeats."
+            f"Give each sample its own ID, or remove the repeats. {hint}".strip()
         )
 
 
@@ -143,16 +197,12 @@ def _flat(labels: Any) -> pd.Index:
     return labels.to_flat_index() if isinstance(labels, pd.Index) else pd.Index(labels)
 
 
-def _name(part: Any, taxonomy: Mapping[Any, str]) -> str:
-    label = str(part)
-    lineage = taxonomy.get(part) or (label if is_lineage(label) else "")
-    return (lineage and short_name(lineage)) or label
-
-
 def _matrix(cells: Any, ids: pd.Index, parts: pd.Index, notes: list[str]) -> sparse.csr_array:
     if isinstance(cells, pd.DataFrame):
-        dtypes = set(cells.dtypes)
-        if any(isinstance(dtype, pd.SparseDtype) for dtype in dtypes):
+        dtypes = cells.dtypes.tolist()
+        if all(isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in dtypes):
+            cells = cells.sparse.to_coo()
+        elif any(isinstance(dtype, pd.SparseDtype) for dtype in dtypes):
             cells = _sparse_columns(cells, ids, parts, notes)
         elif all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
             cells = cells.to_numpy()
@@ -194,24 +244,20 @@ def _parse(cells: np.ndarray, ids: pd.Index, parts: pd.Index) -> np.ndarray:
 def _sparse_columns(
     frame: pd.DataFrame, ids: pd.Index, parts: pd.Index, notes: list[str]
 ) -> sparse.csc_array:
-    # The public route to a column builds a Series, which costs 20 times the work done here.
-    columns = list(frame._iter_column_arrays())
+    columns = [column.array for _, column in frame.items()]
     stored = [c.sp_values for c in columns if isinstance(c, pd.arrays.SparseArray)]
     # pandas 3 fills a frame made from a SciPy matrix with NaN. Such a frame stores no zero,
     # whereas one whose NaNs are real gaps stores all of its zeros.
     nan_is_zero = bool(np.concatenate(stored).all())
     rows, data, filled = [], [], False
     for j, column in enumerate(columns):
-        fill = column.fill_value if isinstance(column, pd.arrays.SparseArray) else 1
-        if nan_is_zero if pd.isna(fill) else fill == 0:
-            filled |= pd.isna(fill) and column.sp_index.npoints < len(ids)
-            rows.append(column.sp_index.to_int_index().indices)
-            data.append(column.sp_values)
-        else:
-            dense = np.asarray(column)[:, None]
-            dense = dense if dense.dtype.kind in "biuf" else _parse(dense, ids, parts[j : j + 1])
-            rows.append(np.flatnonzero(dense))
-            data.append(dense[rows[-1], 0])
+        dense = np.asarray(column)[:, None]
+        dense = dense if dense.dtype.kind in "biuf" else _parse(dense, ids, parts[j : j + 1])
+        if nan_is_zero and pd.isna(getattr(column, "fill_value", 0)):
+            filled |= bool(np.isnan(dense).any())
+            dense = np.where(np.isnan(dense), 0, dense)
+        rows.append(np.flatnonzero(dense))
+        data.append(dense[rows[-1], 0])
     if filled:
         notes.append("The cells that the sparse frame does not store are read as zeros.")
     starts = np.cumsum([0, *map(len, rows)])

@@ -86,7 +86,7 @@ SAVED = {
     "names of groups above": "Details,Values,,\n" + CLEAN,
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "blank rows": CLEAN.replace("\ns2", "\n\n  \n,,,\ns2") + ",,,\n\n",
-    "units": CLEAN.replace("c\n", "c\n,wt%,ppm,-\n"),
+    "units": CLEAN.replace("c\n", "c\n,wt%,wt.%,%\n"),
     "totals and a footnote": CLEAN + "Total,1201,11,11.5\n\nSource: the lab\n",
     "a column of totals": "sample,a,b,c,Total\ns1,1,0,2.5,3.5\ns2,1200,4,0,1204\ns3,0,7,9,16\n",
     "trailing separators": CLEAN.replace("\n", ",\n"),
@@ -145,8 +145,11 @@ def test_another_encoding_can_be_named(save):
 
 
 def test_stray_quotes_swallow_no_rows(save):
-    found = read_metadata(save('id\tnote\tx\na\t"tall\t1\nb\tshort\t2\nc\t6 ft"\t3\n'))
+    found = read_metadata(save('id\tnote\tx\na\t"tall" man\t1\nb\tshort\t2\nc\t6 ft"\t3\n'))
     assert found["x"].to_dict() == {"a": 1, "b": 2, "c": 3}
+    for ending in ('6 ft"', "6 ft"):
+        with pytest.raises(InputError, match=r"line 2.*quotation mark"):
+            read_metadata(save(f'id\tnote\tx\na\t"tall\t1\nb\tshort\t2\nc\t{ending}\t3\n'))
 
 
 def test_a_quoted_cell_may_span_lines(save):
@@ -208,14 +211,14 @@ def test_unreadable_files_get_a_clear_error(save, content, cause):
 
 
 def test_missing_files_and_folders(tmp_path):
-    for path in (tmp_path / "absent.csv", tmp_path):
-        with pytest.raises(InputError, match="Cannot read"):
+    for path, cause in [(tmp_path / "absent.csv", "Cannot read"), (tmp_path, "has no files")]:
+        with pytest.raises(InputError, match=cause):
             read_table(path)
 
 
 @pytest.mark.parametrize("pack", [gzip.compress, lambda data: zipped({"t.csv": data})])
 def test_a_file_that_expands_too_far_is_refused(save, monkeypatch, pack):
-    monkeypatch.setattr("perturbkit.io.source.FREE_BYTES", 2**20)
+    monkeypatch.setattr("perturbkit.io.limits.FREE_BYTES", 2**20)
     with pytest.raises(InputError, match="500 times"):
         read_table(save(pack(b"0" * 2**23)))
 

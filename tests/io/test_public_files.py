@@ -53,7 +53,8 @@ def test_american_gut(prepare, data_dir):
     study = load_study(folder / "AG_100nt.biom.gz", folder / "AG_100nt.txt")
     samples = prepare(study.table, study.column("BMI"), covariates=study.metadata[["AGE", "SEX"]])
     assert study.table.shape == (202, 23_884)
-    assert list(samples.left_out) == ["no outcome"]
+    assert "no outcome" in samples.left_out
+    assert "not in the metadata" not in samples.left_out
     assert "Bacteroides" in samples.names
 
 

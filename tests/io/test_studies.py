@@ -244,7 +244,7 @@ def test_durations_are_hours(save):
 
 
 def test_an_assumed_orientation_gives_way_to_the_outcome(prepare, save):
-    outcome = pd.Series({"q": 2, "p": 1})
+    outcome = pd.Series({"q": 2.5, "p": 1})
     samples = prepare(read_table(save(",p,q\nsand,1,3\nclay,2,9\n")), outcome)
     assert (list(samples.parts), samples.notes) == (["sand", "clay"], [])
     assert samples.values.toarray().tolist() == [[1, 2], [3, 9]]

@@ -194,7 +194,7 @@ def test_a_constant_outcome_is_refused(prepare, values):
 
 
 def test_a_sample_with_a_gap_in_a_covariate_is_left_out_and_listed(prepare):
-    frame = pd.DataFrame({"age": variable([1, 2, 9, "NA"]), "sex": variable([None, *"fmfmf"])})
+    frame = pd.DataFrame({"age": variable([1, 2, 7, "NA"]), "sex": variable([None, *"fmfmf"])})
     samples = prepare(table(), Y, covariates=frame)
     assert samples.left_out == {
         "no value for the covariate 'age'": IDS[3::4],

@@ -1,6 +1,7 @@
 """Finding the header and the data among a file's rows of titles, comments and totals."""
 
 import re
+from itertools import takewhile
 from statistics import median
 from typing import NamedTuple
 
@@ -8,17 +9,17 @@ import attrs
 import numpy as np
 
 from perturbkit.errors import InputError, listing
-from perturbkit.io import vocabulary as words
+from perturbkit.study import vocabulary as words
 from perturbkit.study.cells import is_gap, number, text_of
 
 SEP = "\x1f"
 _CONTENT = re.compile(r"\S")  # SEP counts as white space
 
 
-class Row(NamedTuple):
+class Line(NamedTuple):
     """A row's number in the file, and its cells joined by SEP: far cheaper than a list."""
 
-    line: int
+    number: int
     text: str
 
     @property
@@ -39,24 +40,32 @@ class Row(NamedTuple):
 
 @attrs.frozen
 class Body:
-    """A header, rows of the same width, and the column types that a QIIME 2 file declares."""
+    """A header, rows of the same width, and the rows that annotate the columns, if any."""
 
     header: list[str]
-    rows: list[Row]
-    declared: list[str]
+    rows: list[Line]
+    types: list[str]  # QIIME 2's #q2:types
+    missing: list[str]  # QIIME 2's #q2:missing
+    units: list[str]
 
 
-def find_body(all_rows: list[Row], name: str, notes: list[str]) -> Body:
+def find_body(all_rows: list[Line], name: str, notes: list[str]) -> Body:
     """Set aside what surrounds the table, and say so in `notes`."""
     rows = [row for row in all_rows if _CONTENT.search(row.text) and row.text[:3] != "```"]
     if not rows:
         raise InputError(f"{name} is empty.")
     margin = min(len(row.text) - len(row.text.lstrip(SEP)) for row in rows)
-    rows = [Row(row.line, row.text[margin:]) for row in rows] if margin else rows
+    rows = [Line(row.number, row.text[margin:]) for row in rows] if margin else rows
     start = _header_position(rows[:60])
     header, titles, rows = rows[start].cells(), rows[:start], rows[start + 1 :]
-    declared = next((row.cells() for row in rows[:50] if "#q2:types" in row.text), [])
-    rows, asides = _without_asides(rows, header)
+    types, missing = (
+        next((row.cells() for row in rows[:50] if directive in row.text), [])
+        for directive in ("#q2:types", "#q2:missing")
+    )
+    rows, asides = _without_comments(rows, header, is_qiime_2=bool(types or missing))
+    units = rows.pop(0).cells() if len(rows) > 1 and _is_units(rows[0], rows[1:50]) else []
+    while footer := _footer_length(rows):
+        rows, asides = rows[:-footer], asides + rows[-footer:]
     if skipped := [row.filled()[0][:40] for row in titles + asides if row.first[:1] != "#"]:
         notes.append(f"In {name}, rows that are not data were skipped: {listing(skipped, 3)}.")
     if hidden := [row.first for row in asides if row.first[:1] == "#" and len(row.filled()) > 1]:
@@ -66,18 +75,18 @@ def find_body(all_rows: list[Row], name: str, notes: list[str]) -> Body:
     widths = [row.width for row in rows]
     header = _with_corner(header, rows, widths, name)
     _refuse_numbers_as_header(header, name)
-    return Body(header, _fitted(rows, widths, len(header), name), declared)
+    return Body(header, _fitted(rows, widths, len(header), name), types, missing, units)
 
 
 def _is_number(cell: str) -> bool:
     return not (np.isnan(number(cell)) and np.isnan(number(cell, ",")))
 
 
-def _has_numbers(row: Row) -> bool:
+def _has_numbers(row: Line) -> bool:
     return any(map(_is_number, row.filled()))
 
 
-def _header_position(head: list[Row]) -> int:
+def _header_position(head: list[Line]) -> int:
     """The first row that is about as full as the rows of data."""
     sizes = [len(row.filled()) for row in head]
     typical = median([size for size in sizes[1:] if size > 1] or [1])
@@ -85,8 +94,11 @@ def _header_position(head: list[Row]) -> int:
         size, later = sizes[position], head[position + 1 :]
         below = [r for r in later if r.first[:1] != "#" or words.OPENS_HEADER.match(r.first)][:2]
         is_known = words.OPENS_HEADER.fullmatch(row.first) or words.QIIME_ID.fullmatch(row.first)
-        if is_known and size >= typical:
+        names_ids = is_known or words.ID_HEADING.fullmatch(row.first)
+        if names_ids and size >= typical:
             return position
+        if below and not names_ids and _is_plainly_header(below[0], typical):
+            continue
         if below and words.OPENS_HEADER.fullmatch(below[0].first) and len(below[0].filled()) > 1:
             continue
         tops_data = any(map(_is_data, later[:1]))
@@ -95,7 +107,8 @@ def _header_position(head: list[Row]) -> int:
         # A header may have blank names, and then it is still the last row above the numbers.
         has_blanks = tops_data and size >= max(2, typical / 2) and not _has_numbers(row)
         # A comment or a title can be as wide as a narrow table. The header then follows it.
-        may_be_title = row.first.startswith("#") or (size < typical and bool(row.first))
+        is_narrow = size < typical or (typical == 2 and not words.ID_LIKE.search(row.first))
+        may_be_title = row.first.startswith("#") or (is_narrow and bool(row.first))
         if (is_full or has_blanks or (is_known and size > 1)) and not (
             may_be_title and _starts_table(below, typical)
         ):
@@ -103,11 +116,16 @@ def _header_position(head: list[Row]) -> int:
     return 0
 
 
-def _is_data(row: Row) -> bool:
+def _is_plainly_header(row: Line, width: float) -> bool:
+    is_full = len(row.filled()) >= width
+    return is_full and bool(words.ID_HEADING.fullmatch(row.first)) and not _has_numbers(row)
+
+
+def _is_data(row: Line) -> bool:
     return bool(row.first) and _has_numbers(row) and not words.ID_LIKE.search(row.first)
 
 
-def _starts_table(rows: list[Row], width: float) -> bool:
+def _starts_table(rows: list[Line], width: float) -> bool:
     """Whether a full row of names stands above a row with numbers."""
     if len(rows) < 2 or _has_numbers(rows[0]) or not any(map(_is_number, rows[1].filled()[1:])):
         return False
@@ -115,40 +133,44 @@ def _starts_table(rows: list[Row], width: float) -> bool:
     return len(names) + (not rows[0].first) >= width and not words.BELOW_LIMIT.fullmatch(names[-1])
 
 
-def _without_asides(rows: list[Row], header: list[str]) -> tuple[list[Row], list[Row]]:
-    """The rows of data, and the comments, units, totals and footnotes."""
+def _without_comments(
+    rows: list[Line], header: list[str], is_qiime_2: bool
+) -> tuple[list[Line], list[Line]]:
+    """The rows of data, and the comments. Outside QIIME's metadata, an ID may start with #."""
     rows = [row for row in rows if "#q2:" not in row.text]
     marked = [row for row in rows if "#" in row.text[:9] and row.first.startswith("#")]
     is_qiime = words.QIIME_ID.fullmatch(header[0]) and not words.PART_ID.fullmatch(header[0])
-    are_comments = is_qiime and len(marked) < len(rows) / 2
-    asides = [row for row in marked if are_comments or len(row.filled()) == 1]
-    comments = {row.line for row in asides}
-    rows = [row for row in rows if row.line not in comments]
-    if len(rows) > 1 and _is_units(rows[0], rows[1:50]):
-        asides.append(rows.pop(0))
-    while len(rows) > 1 and _is_footer(rows[-1], rows[: min(50, len(rows) - 1)]):
-        asides.append(rows.pop())
-    return rows, asides
+    are_comments = is_qiime_2 or (is_qiime and len(marked) < len(rows))
+    comments = [row for row in marked if are_comments or len(row.filled()) == 1]
+    numbers = {row.number for row in comments}
+    return [row for row in rows if row.number not in numbers], comments
 
 
-def _is_units(row: Row, below: list[Row]) -> bool:
+def _is_units(row: Line, below: list[Line]) -> bool:
     ids = {other.first for other in below} - {""}
     lacks_id = row.first.casefold() in ("", "unit", "units") and len(ids) == len(below)
     is_units = lacks_id or all(map(words.UNIT.fullmatch, row.filled()))
     return is_units and not _has_numbers(row) and _has_numbers(below[0])
 
 
-def _is_footer(row: Row, above: list[Row]) -> bool:
-    label, *others = row.filled() or [""]
-    if not others and len(above[0].filled()) > 1:
-        is_sentence = label.count(" ") > max(other.first.count(" ") for other in above)
-        if is_sentence and not re.search("__|;", label):
-            return True
+def _footer_length(rows: list[Line]) -> int:
+    """How many of the last rows are footnotes, or a row of totals."""
+    if len(rows) < 2:
+        return 0
+    # A row with only its first cell may be a sample that has no values, so a note must be prose.
+    lone = list(takewhile(lambda row: len(row.filled()) == 1, reversed(rows)))[::-1]
+    above = rows[: min(50, len(rows) - max(len(lone), 1))]
+    most_spaces = max((row.first.count(" ") for row in above), default=np.inf)
+    for position, row in enumerate(lone):
+        text = row.filled()[0]
+        if (text.count(" ") > most_spaces or text.endswith(":")) and "__" not in text:
+            return len(lone) - position if above else 0
+    label, *others = rows[-1].filled() or [""]
     # "Average" may also be a level in the first column.
-    return (
+    return int(
         words.SUMMARY_ROW.fullmatch(label) is not None
         and all(is_gap(cell) or _is_number(cell) for cell in others)
-        and all(other.first != label for other in above)
+        and all(row.first != label for row in above)
     )
 
 
@@ -165,7 +187,7 @@ def _refuse_numbers_as_header(header: list[str], name: str) -> None:
         )
 
 
-def _with_corner(header: list[str], rows: list[Row], widths: list[int], name: str) -> list[str]:
+def _with_corner(header: list[str], rows: list[Line], widths: list[int], name: str) -> list[str]:
     """The header, aligned with the data. R leaves out the cell above the row names."""
     named = max(position for position, cell in enumerate(header) if cell) + 1
     width = max(len(header), round(median(widths)))
@@ -187,7 +209,7 @@ def _with_corner(header: list[str], rows: list[Row], widths: list[int], name: st
     return header
 
 
-def _fitted(rows: list[Row], widths: list[int], width: int, name: str) -> list[Row]:
+def _fitted(rows: list[Line], widths: list[int], width: int, name: str) -> list[Line]:
     """Pad short rows. A row that overflows has had its cells shifted."""
     fitted = []
     for row, own in zip(rows, widths, strict=True):
@@ -195,9 +217,10 @@ def _fitted(rows: list[Row], widths: list[int], width: int, name: str) -> list[R
             cells = row.text.split(SEP)
             if any(cell.strip() for cell in cells[width:]):
                 raise InputError(
-                    f"Line {row.line} of {name} ({row.first!r}) has {own} cells, but the header "
-                    f"has {width}. A cell may hold the separator without quotes around it."
+                    f"Line {row.number} of {name} ({row.first!r}) has {own} cells, but the header "
+                    f"has {width}. A cell may hold the separator without quotes around it, "
+                    "or the separator is another: give --delimiter."
                 )
-            row = Row(row.line, SEP.join(cells[:width]))
-        fitted.append(Row(row.line, row.text + SEP * (width - own)) if own < width else row)
+            row = Line(row.number, SEP.join(cells[:width]))
+        fitted.append(Line(row.number, row.text + SEP * (width - own)) if own < width else row)
     return fitted

@@ -1,0 +1,146 @@
+"""Long tables, with a row for each sample and part."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from perturbkit.errors import InputError, listing
+from perturbkit.io.columns import text_columns
+from perturbkit.io.identifiers import is_key, refuse_blank_ids
+from perturbkit.io.limits import check_cell_count
+from perturbkit.io.metadata import typed_frame
+from perturbkit.io.odd_cells import resolve_cells
+from perturbkit.io.options import Reading
+from perturbkit.io.reader import SheetReader
+from perturbkit.io.sheet import Sheet
+from perturbkit.io.source import Source
+from perturbkit.io.taxonomy import lineage_columns, lineages_in
+from perturbkit.study import vocabulary as words
+from perturbkit.study.amounts import Amounts
+from perturbkit.study.orientation import ASSUMED
+
+_NAME_THE_COLUMNS = "Name the columns with --long SAMPLE,PART,AMOUNT (long= in Python)."
+_MOST_COLUMNS = 200
+
+
+class LongColumns(NamedTuple):
+    """Where the three columns are, and whether only their order told the first two apart."""
+
+    sample: int
+    part: int
+    amount: int
+    assumed: bool = False
+
+
+class Long(SheetReader):
+    """A row for each sample and part, with the amount."""
+
+    generic = True
+
+    def recognises(self, source: Source) -> bool:
+        return bool(source.header and find_long_columns(source.sheet, source.options))
+
+    def read(self, source: Source) -> Amounts:
+        columns = find_long_columns(source.sheet, source.options)
+        if columns is None:
+            raise InputError(f"{source.name} does not look like a long table. {_NAME_THE_COLUMNS}")
+        return read_long(source.sheet, columns, source.options)
+
+
+def find_long_columns(sheet: Sheet, reading: Reading) -> LongColumns | None:
+    """The columns that the user names, or that their headings or their contents show."""
+    if reading.long:
+        sample, part, amount = map(sheet.position, reading.long)
+        return LongColumns(sample, part, amount)
+    header = sheet.header
+    if not 3 <= len(header) <= _MOST_COLUMNS or reading.orientation:
+        return None
+    named = [k for k, name in enumerate(header) if not words.ROW_NUMBERS.fullmatch(name)]
+    samples, parts, amounts = (
+        [k for k in named if pattern.fullmatch(header[k])]
+        for pattern in (words.LONG_SAMPLE, words.LONG_PART, words.LONG_AMOUNT)
+    )
+    # Beside an OTU's ID or a species, the higher ranks only describe the part.
+    parts.sort(key=lambda k: -len(set(sheet.text(k))))
+    samples.sort(key=lambda k: -len(set(sheet.text(k))))
+    assumed = not samples and not parts
+    if len(named) == 3:
+        amounts = amounts[:1] or named[-1:]
+        keys = [k for k in named if k not in amounts]
+        if len(keys) == 2 and (parts or keys[1] in text_columns(sheet, keys)):
+            samples = samples or [k for k in keys if k not in parts]
+            parts = parts or [k for k in reversed(keys) if k not in samples[:1]]
+    if not (samples and parts and amounts) or text_columns(sheet, amounts[:1]):
+        return None
+    found = LongColumns(samples[0], parts[0], amounts[0], assumed)
+    if len(set(found[:3])) < 3 or any(is_key(sheet.text(k)) for k in found[:2]):
+        return None
+    # A wide table with a few repeated IDs is a mistake to report.
+    return found if len(set(sheet.text(found.sample))) <= 0.75 * sheet.n_rows else None
+
+
+def read_long(sheet: Sheet, columns: LongColumns, reading: Reading) -> Amounts:
+    """Spread a long table. Columns that are fixed for each sample become its metadata."""
+    refuse_blank_ids(sheet, list(sheet.text(columns.sample)))
+    sample_of, samples = pd.factorize(sheet.text(columns.sample))
+    part_of, parts = pd.factorize(sheet.text(columns.part))
+    check_cell_count(sheet.name, len(samples) * len(parts))
+    row_of = np.full((len(samples), len(parts)), -1)
+    row_of[sample_of, part_of] = np.arange(sheet.n_rows)
+    if repeats := np.flatnonzero(row_of[sample_of, part_of] != np.arange(sheet.n_rows)).tolist():
+        row = repeats[0]
+        raise InputError(
+            f"{sheet.name} has more than one row for the sample {samples[sample_of[row]]!r} and "
+            f"the part {parts[part_of[row]]!r}, first on line {sheet.line(row)}. Add them up, or "
+            f"give each visit an ID of its own. {_NAME_THE_COLUMNS}"
+        )
+    sample, part, amount = (sheet.header[k] for k in columns[:3])
+    amounts = Amounts(
+        values=np.where(row_of < 0, 0, sheet.numbers([columns.amount])[row_of, 0]),
+        samples=list(samples),
+        parts=list(parts),
+        notes=[*sheet.notes, *[ASSUMED] * columns.assumed],
+        format=f"long table of {amount!r} by {sample!r} and {part!r}, as {sheet.format}",
+        id_name=sample,
+    )
+    if absent := np.count_nonzero(row_of < 0):
+        amounts.notes.append(f"{absent:,} pairs of a sample and a part have no row, and are zero.")
+    _describe(amounts, sheet, columns, sample_of, part_of)
+    resolve_cells(
+        amounts, sheet, reading, lambda i, j: (row_of[i, j], np.full(len(i), columns.amount))
+    )
+    return amounts
+
+
+def _describe(
+    amounts: Amounts, sheet: Sheet, columns: LongColumns, sample_of: np.ndarray, part_of: np.ndarray
+) -> None:
+    """Give each further column to the samples or to the parts."""
+    others = [k for k, name in enumerate(sheet.header) if name and k not in columns[:3]]
+    of_samples, by_sample = _fixed_within(sheet, others, sample_of)
+    of_parts, by_part = _fixed_within(sheet, others, part_of)
+    taxonomy = lineage_columns(by_part, sorted([*of_parts, columns.part]))
+    if set(taxonomy) - {columns.part}:
+        amounts.lineages = lineages_in(by_part, taxonomy)
+    for k in others:
+        if words.UNIT_HEADING.fullmatch(sheet.header[k]):
+            if k not in of_parts:
+                raise InputError(
+                    f"In {sheet.name}, one part has several units. Convert them to one."
+                )
+            amounts.units = list(by_part.text(k))
+    if described := [k for k in of_samples if k not in taxonomy]:
+        ids = pd.Index(amounts.samples, name=amounts.id_name)
+        amounts.metadata = typed_frame(by_sample, described, ids)
+    if unread := [sheet.header[k] for k in others if k not in {*of_samples, *of_parts}]:
+        amounts.notes.append(
+            f"The amounts are {sheet.header[columns.amount]!r}; {listing(unread)} are not read."
+        )
+
+
+def _fixed_within(sheet: Sheet, columns: list[int], codes: np.ndarray) -> tuple[list[int], Sheet]:
+    """The columns with one value for each code, and the sheet with one row for each."""
+    first = np.unique(codes, return_index=True)[1]
+    fixed = [k for k in columns if (sheet.text(k) == sheet.text(k)[first][codes]).all()]
+    return fixed, sheet.among(first.tolist())

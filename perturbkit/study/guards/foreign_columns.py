@@ -1,0 +1,113 @@
+"""Columns that describe the samples, and stand among the parts."""
+
+from itertools import compress
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from perturbkit.errors import listing
+from perturbkit.study import vocabulary as words
+from perturbkit.study.amounts import Amounts
+from perturbkit.study.guards.evidence import AS_IS, NAME_THE_PARTS, PartsNotNamedError
+from perturbkit.study.lineage import is_lineage, is_named, is_part_label
+
+_MOST_BESIDE = 40  # columns at either end of a table that are tried as strangers
+_FEWEST_ROWS = 8
+
+
+def beside_lineages(labels: list[str]) -> np.ndarray:
+    """Which labels stand before or after a run of lineages, and do not name a taxon."""
+    beside = _outside_run(np.array([is_lineage(label) for label in labels]), fewest=2)
+    for k in np.flatnonzero(beside):
+        label = labels[k]
+        beside[k] = is_named(label) and ";" not in label and not words.DOMAIN.fullmatch(label)
+    return beside
+
+
+def _outside_run(is_inside: np.ndarray, fewest: int) -> np.ndarray:
+    """What lies beyond the first and the last of a nearly unbroken run."""
+    inside, outside = np.flatnonzero(is_inside), np.zeros(len(is_inside), dtype=bool)
+    if len(inside) >= fewest and is_inside[inside[0] : inside[-1] + 1].mean() > 0.75:
+        outside[: inside[0]] = outside[inside[-1] + 1 :] = True
+    return outside
+
+
+def refuse_variables(amounts: Amounts, rows: np.ndarray) -> None:
+    """Refuse columns whose names or numbers set them apart from the parts."""
+    if len(rows) < _FEWEST_ROWS:
+        return
+    parts = amounts.parts
+    signs = {
+        "are named as variables are": np.array([bool(words.VARIABLE.fullmatch(p)) for p in parts]),
+        "stand beside lineages, and are not taxa": beside_lineages(parts),
+        "hold fractions, beside a table of counts": _beside_counts(rows, parts),
+    }
+    for sign, suspects in signs.items():
+        for k in np.flatnonzero(suspects):
+            suspects[k] = not amounts.lineages[k] and np.ptp(rows[:, k]) > 0
+        if suspects.any():
+            raise PartsNotNamedError(
+                f"The columns {listing(compress(parts, suspects))} {sign}, so they may not be "
+                f"parts. {NAME_THE_PARTS} {AS_IS}"
+            )
+
+
+def _beside_counts(rows: np.ndarray, parts: list[str]) -> np.ndarray:
+    """Measurements at either end of sparse counts. Assays mix the two too, but have few zeros."""
+    is_whole = (rows == np.floor(rows)).all(axis=0)
+    beside = _outside_run(is_whole, fewest=max(10, 3 * len(parts) // 4))
+    for k in np.flatnonzero(beside):
+        beside[k] = rows[:, k].all() and not (is_part_label(parts[k]) or parts[k].isdigit())
+    are_counts = np.median(rows @ is_whole) >= 100 and np.count_nonzero(rows) < 0.8 * rows.size
+    return beside & are_counts
+
+
+def refuse_variable_among_parts(
+    values: sparse.csr_array, parts: pd.Index, column: pd.Series
+) -> None:
+    """Refuse a table that holds a variable as one of its parts, as `counts.join(metadata)` does."""
+    if column.dtype.kind not in "biuf" or len(column) < _FEWEST_ROWS:
+        return
+    own = column.to_numpy(dtype=float, na_value=np.nan)
+    # Only a part that agrees in one telling sample needs to be compared in all.
+    row = np.nan_to_num(abs(own)).argmax()
+    stored = slice(*values.indptr[row : row + 2])
+    for part in values.indices[stored][values.data[stored] == own[row]]:
+        if ((values[:, [part]].toarray()[:, 0] == own) | np.isnan(own)).all():
+            raise PartsNotNamedError(
+                f"The variable {str(column.name)!r} is also in the table, as the part "
+                f"{str(parts[part])!r}, and would explain itself. Pass only the parts as the "
+                f"table. {AS_IS}"
+            )
+
+
+def refuse_beside_closed_block(rows: np.ndarray, parts: list[str]) -> None:
+    """Refuse columns beside a run of others that has the same total in every sample.
+
+    The run must vary inside far more than its total does, and so must a column outside it. In
+    a composition that is closed as a whole, the outside varies just as much as the run's total.
+    """
+    n, d = rows.shape
+    if n < _FEWEST_ROWS or d < 3:
+        return
+    running = np.c_[np.zeros(n), rows.cumsum(axis=1)]
+    means, spreads = running.mean(axis=0), rows.std(axis=0)
+    starts = np.arange(min(d - 1, _MOST_BESIDE + 1))
+    stops = np.arange(max(2, d - _MOST_BESIDE), d + 1)
+    centred = running - means
+    variances = (centred**2).mean(axis=0)
+    covariances = centred[:, starts].T @ centred[:, stops] / n
+    wobble = np.sqrt(abs(variances[starts, None] + variances[stops] - 2 * covariances))
+    sizes = means[stops] - means[starts, None]
+    # Analyses of rocks come to 100% within about 1.5%.
+    closed = (wobble < 0.015 * sizes) & (sizes < 0.98 * means[-1])
+    for i, j in sorted(np.argwhere(closed).tolist(), key=lambda at: wobble[*at] / sizes[*at]):
+        inside = slice(starts[i], stops[j])
+        moves_inside = spreads[inside].max() > 2 * wobble[i, j] + 1e-6 * sizes[i, j]
+        if moves_inside and np.delete(spreads, inside).max() > 10 * wobble[i, j]:
+            raise PartsNotNamedError(
+                f"The columns from {parts[inside][0]!r} to {parts[inside][-1]!r} add up to "
+                f"{sizes[i, j]:.4g} in every sample, so {listing(np.delete(parts, inside))} may "
+                f"not be parts, or may be in another unit. {NAME_THE_PARTS} {AS_IS}"
+            )
