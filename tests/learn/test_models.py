@@ -75,6 +75,14 @@ def test_a_saved_model_is_the_same_model(cohort, model, saved):
     assert b"sklearn" not in zipfile.ZipFile(saved).read("schema.json")
 
 
+@pytest.mark.parametrize(("name", "expected"), [("classifier", 0.00339931), ("regressor", 1.85168)])
+def test_files_of_format_1_predict_as_they_did(name, expected):
+    loaded = pk.load_model(Path(__file__).with_name("released") / f"{name}-1.skops")
+    sample = pd.DataFrame([[10, 20, 30, 40]], columns=loaded.parts.labels)
+    row = loaded.predict(sample, pd.DataFrame({"age": [60], "sex": ["f"]})).to_frame().iloc[0]
+    assert (row.iloc[0], row["distance"]) == pytest.approx((expected, 0.1098985), rel=1e-5)
+
+
 class Marker:
     """Leaves a file behind if it is ever rebuilt."""
 
