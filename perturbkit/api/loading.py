@@ -90,6 +90,8 @@ def load(path: str | PathLike[str]) -> SavedResult | Differential:
 
     if not (file := Path(path).expanduser()).exists():
         raise InputError(f"There is no file or folder {file}.")
+    if file.suffix.lower() == ".skops":
+        raise InputError(f"{file} is a model, not a result. Open it with `load_model`.")
     folder = file.parent if file.name == MANIFEST else file
     if folder.is_dir():
         frame, record = finished_rows(folder)
