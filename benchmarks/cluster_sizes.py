@@ -11,7 +11,7 @@ from timing.harness import data_dir
 import perturbkit as pk
 from perturbkit.api.jobs import resolve_all, screen_jobs
 from perturbkit.api.plan import make_plan
-from perturbkit.estimation.per_part.nuisances import estimate_job
+from perturbkit.estimation.per_part.source import estimate_job
 from perturbkit.execution import workers
 from perturbkit.study import as_table
 

@@ -3,12 +3,16 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from perturbkit.errors import InputError, LawError
+from perturbkit.errors import InputError, LawError, NotEstimableError
 
 if TYPE_CHECKING:
     from perturbkit.api import *  # noqa: F403
     from perturbkit.api.explanation import explain as explain
     from perturbkit.api.model import *  # noqa: F403
+    from perturbkit.estimation.coordinates import Coordinates as Coordinates
+    from perturbkit.estimation.estimator import Estimator as Estimator
+    from perturbkit.estimation.nuisances import Nuisances as Nuisances
+    from perturbkit.inference.influence import Score as Score
     from perturbkit.io import *  # noqa: F403
     from perturbkit.perturbations import *  # noqa: F403
     from perturbkit.perturbations.augmenter import Augmenter as Augmenter
@@ -25,6 +29,10 @@ _HOMES = {
     "api.model": "Model Prediction load_model train",
     "api.explanation": "explain",
     "study": "Design Outcome Survival",
+    "estimation.estimator": "Estimator",
+    "estimation.coordinates": "Coordinates",
+    "estimation.nuisances": "Nuisances",
+    "inference.influence": "Score",
     "registry": "hookimpl perturbation register",
     "io": "Amounts Reader Source read_metadata read_table taxonomy_sets",
     "api": "Calibration Differential Options Result SavedResult Stability baseline calibrate "
@@ -34,7 +42,7 @@ _HOMES = {
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
 _SUBMODULES = ("learn", "registry", "report", "simplex", "testing")
 
-__all__ = ["InputError", "LawError"]
+__all__ = ["InputError", "LawError", "NotEstimableError"]
 __all__ += _HOME_OF
 
 

@@ -1,6 +1,6 @@
 """The defaults that Python and the command share. The command's help needs nothing else."""
 
-ESTIMATOR = "partially_linear"
+ESTIMATOR = "adaptive"
 FOLDS = 5
 REPEATS = 1
 SEED = 0

@@ -16,10 +16,12 @@ class LawError(InputError):
 class NotEstimableError(InputError):
     """Valid input on which one effect has no honest estimate. It becomes a status row."""
 
-    def __init__(self, status: str, note: str) -> None:
-        super().__init__(status, note)
-        self.status = status
+    def __init__(self, status: str, note: str, code: str = "") -> None:
+        """`status` is the kind of reason, `note` the reason in words, and `code` its short name."""
+        super().__init__(status, note, code)
+        self.status = str(status)
         self.note = note
+        self.code = code or self.status
 
     def __str__(self) -> str:
         return self.note

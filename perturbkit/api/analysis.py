@@ -18,6 +18,7 @@ from perturbkit.api.result import Result
 from perturbkit.api.sample_values import with_sample_values
 from perturbkit.errors import InputError
 from perturbkit.estimation.problem import Job
+from perturbkit.estimation.sources import is_shared
 from perturbkit.execution import engine, memory, workers
 from perturbkit.perturbations import Perturbation, Simplex
 from perturbkit.perturbations.base import as_list
@@ -146,7 +147,7 @@ def analyse(
             "Estimating", len(jobs) * len(plan.problems), options.progress
         ) as advance:
             answers = engine.run(plan.problems, jobs, advance, store, client)
-    fast = [engine.takes_fast_path(plan.problems[0], job) for job in jobs]
+    fast = [is_shared(plan.problems[0], job) for job in jobs]
     settings = plan.description.settings | {"shared_fits": any(fast), "part_by_part": not all(fast)}
     plan = attrs.evolve(plan, description=attrs.evolve(plan.description, settings=settings))
     return Result.assemble(plan, labels, answers, effects)

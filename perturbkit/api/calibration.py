@@ -16,9 +16,9 @@ from perturbkit.api.plan import OUTCOMES_TOGETHER, Description, Plan
 from perturbkit.api.progress import progress_bar
 from perturbkit.errors import InputError
 from perturbkit.estimation import simulation
-from perturbkit.estimation.coordinates import learner_inputs, split
+from perturbkit.estimation.coordinates import learner_inputs, locate
 from perturbkit.estimation.problem import Job
-from perturbkit.execution import engine
+from perturbkit.estimation.sources import is_shared
 from perturbkit.inference import intervals
 from perturbkit.simplex import Array
 from perturbkit.study import as_table
@@ -172,7 +172,7 @@ class _Trial:
             null = [set(anchors).isdisjoint(job.effect.focus()) for job in jobs]
         else:
             inputs = learner_inputs(
-                split(jobs[0].effect, self.values)[1], problem.covariates[:, :0]
+                locate(jobs[0].effect, self.values)[1], problem.covariates[:, :0]
             )
         return simulation.null_outcome(
             inputs, problem.covariates, problem.design, noise, self.generator
@@ -182,24 +182,24 @@ class _Trial:
         self, jobs: list[Job], outcomes: Sequence[Array], chosen: pd.DataFrame
     ) -> pd.DataFrame:
         """Add θL to a null outcome, one job at a time: its effect is then θ for every sample."""
-        together = OUTCOMES_TOGETHER if engine.takes_fast_path(self.problem, jobs[0]) else 1
+        together = OUTCOMES_TOGETHER if is_shared(self.problem, jobs[0]) else 1
         frames = [chosen.iloc[:0].drop(columns="job").assign(truth=0.0)]
         with progress_bar("Planting", len(chosen), self.plan.options.progress) as advance:
             for first in range(0, len(chosen), together):
                 rows = chosen.iloc[first : first + together]
                 own, planted, truths = [jobs[k] for k in rows["job"]], [], []
                 for job, row in zip(own, rows.itertuples(), strict=True):
-                    at = split(job.effect, self.values, with_w=False)[0]
+                    at = locate(job.effect, self.values, with_w=False)[0]
                     size = (
                         self.generator.choice([-1, 1]) * _PLANTED_SIZE * row.std_error_among_moving
                     )
                     ell = (
                         at.ell
-                        if at.binary
+                        if at.is_jump
                         else np.where(at.moving, at.ell - at.ell[at.moving].mean(), 0)
                     )
                     planted.append(outcomes[row.draw] + size * ell)
-                    truths.append(size * (1 if at.binary else at.moving.mean()))
+                    truths.append(size * (1 if at.is_jump else at.moving.mean()))
                 frame = self._analyse(own, planted, progress=False).iloc[:: len(own) + 1]
                 frames.append(
                     frame.assign(

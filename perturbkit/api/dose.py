@@ -49,13 +49,15 @@ def dose_response(
     with workers.using(settings.workers):
         plan, (job,), _ = set_up(table, outcome, effects, settings, building.single_jobs)
         memory.check_fits(plan.problems, [job], workers.cores(), dense=True)
-        fits = [DoseResponse(problem, job) for problem in plan.problems]
+        fits = [DoseResponse(problem, job, workers.parallel_map) for problem in plan.problems]
         grid = (
             fits[0].supported_doses() if doses is None else np.unique(doses).astype(float).tolist()
         )
-        answers = [fit.estimates(grid) for fit in fits]
+        answers = [[fit.estimates(dose) for dose in grid] for fit in fits]
     labels = [job_labels(plan.table, job) | {"dose": dose} for dose in grid]
     changes = Result.assemble(plan, labels, answers, [job.effect] * len(grid))
+    if not all(outcome.is_linear for outcome in plan.outcomes):
+        return changes.simultaneous()  # odds and hazards have no mean to add the change to
     means = attrs.evolve(
         changes, rows=[_as_mean(changes, row) for row in changes.rows]
     ).simultaneous()
@@ -71,9 +73,11 @@ def _as_mean(result: Result, row: EffectRow) -> EffectRow:
     """From the change in the mean outcome to the mean itself, whose own error then counts too."""
     if row.estimate.contributions is None or row.y is None:
         return row
-    contributions = row.estimate.contributions + (row.y - row.y.mean()) / len(row.y)
+    design = result.design.among(row.places)
+    mean = float(design.mean(row.y))
+    contributions = row.estimate.contributions + design.weigh(row.y - mean) / len(row.y)
     numbers = row.estimate.numbers | {
-        "estimate": row.estimate.numbers["estimate"] + row.y.mean(),
-        "std_error": np.sqrt(result.design.among(row.places).variance(contributions)),
+        "estimate": row.estimate.numbers["estimate"] + mean,
+        "std_error": np.sqrt(design.variance(contributions)),
     }
     return attrs.evolve(row, estimate=Estimate(numbers, contributions=contributions))

@@ -1,6 +1,7 @@
 """The options that `estimate`, `screen` and their relatives share."""
 
 import numbers
+import re
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Any
@@ -9,9 +10,10 @@ import attrs
 
 from perturbkit import defaults, registry
 from perturbkit.errors import InputError, unknown
+from perturbkit.estimation.estimator import Estimator
+from perturbkit.estimation.sources import PER_PART, WHOLE_TABLE
 
-ESTIMATORS = ("partially_linear", "nonparametric")
-NUISANCES = ("per_part", "whole_table")
+NUISANCES = (PER_PART, WHOLE_TABLE)
 
 
 def _at_least(least: int) -> Any:
@@ -24,10 +26,13 @@ def _at_least(least: int) -> Any:
     return check
 
 
-def _estimator(name: str) -> str:
-    if (found := str(name).replace("-", "_").replace(" ", "_")) not in ESTIMATORS:
-        raise unknown("estimator", name, ESTIMATORS)
-    return found
+def _estimator(given: str | Estimator) -> Estimator:
+    if isinstance(given, Estimator):
+        return given
+    if not isinstance(given, str):
+        raise InputError(f"`estimator` must be a name or an instance of Estimator, not {given!r}.")
+    known = registry.current().entries["estimator"]
+    return registry.estimator(given if given in known else re.sub("[- ]", "_", given))
 
 
 def _nuisances(name: str | None) -> str | None:
@@ -65,7 +70,7 @@ class Options:
         compare: Two levels of an outcome that has more, the reference first.
         depth: Whether to adjust for the log of each sample's total. By default, if the table
             holds counts whose totals vary.
-        estimator: "partially_linear" or "nonparametric".
+        estimator: "adaptive", "partially_linear", "nonparametric", a plugin's name, or an instance.
         nuisances: "whole_table" shares the fits between the parts, and "per_part" makes them for
             each effect. By default they are shared where they can be, above 10 parts.
         learner: A scikit-learn regressor or classifier, or a registered name.
@@ -88,7 +93,7 @@ class Options:
     reference: Any = attrs.field(default=None)
     compare: Sequence[Any] | None = None
     depth: bool | None = None
-    estimator: str = attrs.field(default=defaults.ESTIMATOR, converter=_estimator)
+    estimator: Estimator = attrs.field(default=defaults.ESTIMATOR, converter=_estimator)
     nuisances: str | None = attrs.field(default=None, converter=_nuisances)
     learner: Any = attrs.field(default=None, converter=_learner)
     folds: Any = attrs.field(default=defaults.FOLDS)
@@ -147,8 +152,9 @@ class Options:
     def settings(self) -> dict[str, Any]:
         """The plain choices that decide the numbers."""
         learner = "default" if self.learner is None else " ".join(repr(self.learner).split())
-        names = ("estimator", "repeats", "seed", "level")
+        names = ("repeats", "seed", "level")
         return {name: getattr(self, name) for name in names} | {
+            "estimator": registry.name_of(self.estimator, "estimator"),
             "folds": self.n_folds,
             "learner": learner,
         }

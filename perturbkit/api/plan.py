@@ -11,7 +11,7 @@ import pandas as pd
 from perturbkit import registry
 from perturbkit.api.options import Options
 from perturbkit.errors import InputError, listing
-from perturbkit.estimation.coordinates import FEWEST_GROUPS, FEWEST_MOVING
+from perturbkit.estimation.identification import FEWEST_GROUPS, FEWEST_MOVING
 from perturbkit.estimation.problem import Problem
 from perturbkit.simplex import Array
 from perturbkit.study import Cohort, Design, Outcome, Table, align, encode
@@ -108,6 +108,7 @@ def make_plan(
                 design=adjusted.design,
                 folds=_folds(cohort, places, adjusted.design, options),
                 estimator=options.estimator,
+                estimator_name=registry.name_of(options.estimator, "estimator"),
                 nuisances=options.nuisances,
                 learner=options.learner,
                 seed=options.seed,

@@ -3,8 +3,8 @@
 import numpy as np
 
 from perturbkit.errors import InputError
-from perturbkit.estimation.coordinates import FEWEST_EACH_SIDE, FEWEST_GROUPS
 from perturbkit.estimation.estimates import Estimate
+from perturbkit.estimation.identification import FEWEST_EACH_SIDE, FEWEST_GROUPS
 from perturbkit.execution import memory
 from perturbkit.inference.influence import Score
 from perturbkit.simplex import Array
@@ -34,6 +34,13 @@ def restored(residuals: Array, basis: Array, design: Design) -> Array:
         gain = 1 / np.sqrt(1 - np.minimum(sizes**2, 0.9)) - 1
         residuals[:, own] += (residuals[:, own] @ vectors * gain) @ vectors.T
     return residuals
+
+
+def one_slope(ell_residual: Array, y_residual: Array) -> Score:
+    """Least squares through the origin: Σ r_L r_Y / Σ r_L²."""
+    weights = ell_residual / (ell_residual @ ell_residual)
+    value = float(weights @ y_residual)
+    return Score(value, weights, y_residual - value * ell_residual)
 
 
 def inferred(score: Score, design: Design, most_df: float = np.inf, note: str = "") -> Estimate:

@@ -8,8 +8,7 @@ from perturbkit.estimation.estimates import Estimate, refusal
 from perturbkit.estimation.per_part.cross_fit import cross_fit
 from perturbkit.estimation.per_part.targets import Target
 from perturbkit.estimation.problem import Problem
-from perturbkit.estimation.scores import partially_linear
-from perturbkit.execution.workers import cores
+from perturbkit.execution.workers import cores, parallel_map
 from perturbkit.simplex import Array, gini
 from perturbkit.study.depth import shares_of
 
@@ -38,7 +37,7 @@ def naive_diversity(problem: Problem, given_composition: bool) -> list[list[Esti
     return [
         [
             common.outcome_refusal(y, intercept)
-            or common.inferred(partially_linear(residuals[0], left), problem.design, note=note)
+            or common.inferred(common.one_slope(residuals[0], left), problem.design, note=note)
             for y, left in zip(problem.y, residuals[1:], strict=True)
         ]
     ]
@@ -51,7 +50,7 @@ def _residuals(problem: Problem, ell: Array, x: Array) -> Array:
         return values - values.mean(axis=1, keepdims=True)
     targets = [Target(row, problem.learner) for row in values]
     predictions = [
-        np.vstack(cross_fit(x, targets, folds, problem.seed + repeat))
+        np.vstack(cross_fit(x, targets, folds, problem.seed + repeat, parallel_map))
         for repeat, folds in enumerate(problem.folds)
     ]
     return values - np.mean(predictions, axis=0)

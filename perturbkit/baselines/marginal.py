@@ -7,10 +7,9 @@ import numpy as np
 
 from perturbkit.baselines import common
 from perturbkit.errors import NotEstimableError
-from perturbkit.estimation.coordinates import FEWEST_EACH_SIDE
 from perturbkit.estimation.estimates import Estimate
+from perturbkit.estimation.identification import FEWEST_EACH_SIDE
 from perturbkit.estimation.problem import Problem
-from perturbkit.estimation.scores import partially_linear
 from perturbkit.study.depth import shares_of
 
 
@@ -38,7 +37,7 @@ def marginal(problem: Problem, parts: Sequence[int], presence: bool) -> list[lis
         if df < 1 or residual @ residual <= 1e-16 * (ell @ ell):
             note = "This part does not vary, or the covariates determine it."
             raise NotEstimableError("not_identified", note)
-        scores = (partially_linear(residual, y) for y in left)
+        scores = (common.one_slope(residual, y) for y in left)
         return [
             refusal or common.inferred(attrs.evolve(s, errors=s.errors * inflation), design, df)
             for s, refusal in zip(scores, refusals, strict=True)

@@ -1,164 +1,112 @@
-"""From samples to (L, W), and the question whether they can identify an effect at all."""
+"""From samples to (L, W)."""
 
 import attrs
 import numpy as np
 from scipy import sparse
 
-from perturbkit.errors import LawError, NotEstimableError
+from perturbkit.errors import LawError
 from perturbkit.perturbations import BinaryPerturbation, DirectionalPerturbation, Perturbation
 from perturbkit.simplex import Array
-from perturbkit.study import Design
 
-FEWEST_MOVING, FEWEST_EACH_SIDE, FEWEST_GROUPS = 15, 10, 5
 _CELLS_PER_CHUNK = 1_000_000
-_COARSER = "Try a coarser rank, or a set of parts."
+#: Enough movers to show where a jump lands, and the fewest that can show a pattern in it.
+_MOST_PROBES, _FEWEST_PROBES = 200, 10
+_NUDGE = 1e-6
 
 
 @attrs.frozen(eq=False)
 class Coordinates:
-    """L for every sample, and which samples it means something for."""
+    """L for every sample, and which samples it means something for.
 
-    binary: bool
+    Attributes:
+        at_start: The samples at the very start of a smooth path.
+        landed: The samples that already sit where a jump takes the others.
+    """
+
+    is_jump: bool
     ell: Array
     moving: Array
     defined: Array
     at_start: Array
+    landed: Array
 
     @classmethod
     def of(cls, effect: Perturbation, z: Array, ell: Array, on_edge: Array) -> "Coordinates":
         """`on_edge` marks the samples that might sit at the start of their path."""
-        binary = isinstance(effect, BinaryPerturbation)
-        defined = effect.defined(z)
-        at_start = np.zeros(len(z), dtype=bool)
+        defined, nobody = effect.defined(z), np.zeros(len(z), dtype=bool)
+        if isinstance(effect, BinaryPerturbation):
+            moving = defined & (ell == 0)
+            return cls(True, ell, moving, defined, nobody, _landed(effect, z, moving, defined))
+        at_start = nobody.copy()
         if isinstance(effect, DirectionalPerturbation):
             with np.errstate(all="ignore"):
                 if not (effect.speed(z)[defined] >= 0).all():
-                    raise LawError(
-                        f"The speed of {type(effect).__name__} is negative or NaN for some samples."
-                    )
+                    name = type(effect).__name__
+                    raise LawError(f"The speed of {name} is negative or NaN for some samples.")
             if on_edge.any():
-                at_start[on_edge] = effect.at_start(z[on_edge])
-        return cls(
-            binary, ell, defined & (ell == 0) if binary else effect.moving(z), defined, at_start
-        )
+                at_start[on_edge] = effect.among(on_edge).at_start(z[on_edge])
+        return cls(False, ell, effect.moving(z), defined, at_start, nobody)
 
-    def arrays(self) -> tuple[Array, Array, Array, Array]:
-        return self.ell, self.moving, self.defined, self.at_start
+    def arrays(self) -> tuple[Array, ...]:
+        return self.ell, self.moving, self.defined, self.at_start, self.landed
 
-    def fitted_rows(self, design: Design, nonparametric: bool) -> Array:
-        """The samples to fit on. Raises `NotEstimableError` where they cannot carry an estimate."""
-        rows = np.flatnonzero(self.defined if self.binary else self.moving)
-        if not np.isfinite(self.ell[rows]).all():
-            raise LawError(
-                "ℓ is not finite for some samples that move. Their speed should be zero."
-            )
-        if self.binary:
-            self._check_both_sides(design)
-        else:
-            self._check_interior(rows)
-            self._check_variation(rows, design, nonparametric)
-        return rows
+    def among(self, rows: Array) -> "Coordinates":
+        return Coordinates(self.is_jump, *(array.take(rows) for array in self.arrays()))
 
-    def _check_both_sides(self, design: Design) -> None:
-        moving, staying = np.flatnonzero(self.moving), np.flatnonzero(self.defined & ~self.moving)
-        _need(moving, design, FEWEST_EACH_SIDE, "too_rare", "would be changed", _COARSER)
-        advice = "Nothing shows the outcome after the change: try an effect that moves by degrees."
-        _need(
-            staying,
-            design,
-            FEWEST_EACH_SIDE,
-            "no_overlap",
-            "are already in the changed state",
-            advice,
-        )
-
-    def _check_interior(self, rows: Array) -> None:
-        """At the start of a path, L is a function of W: what a learner leaves of it is error."""
-        stuck = self.ell[self.moving & self.at_start]
-        interior = int((self.moving & ~self.at_start).sum())
-        if len(stuck) and np.ptp(stuck) > 1e-9 and interior < max(30, 0.1 * len(rows)):
-            raise NotEstimableError(
-                "not_identified",
-                f"{len(stuck)} of {len(self.ell)} samples have a zero that puts them at the very "
-                "start of their path, where the rest of the composition fixes their position. "
-                "Too few others are left. Try a coarser rank, or a set of common parts.",
-            )
-
-    def _check_variation(self, rows: Array, design: Design, nonparametric: bool) -> None:
-        held = "At a zero, a sample does not move. " if (self.at_start & ~self.moving).any() else ""
-        _need(rows, design, FEWEST_MOVING, "too_rare", "would be changed", held + _COARSER)
-        ell = self.ell[rows]
-        tied = (
-            np.abs(ell - np.partition(ell, len(ell) // 2)[len(ell) // 2])
-            <= 1e-12 * np.abs(ell).max()
-        )
-        # Against samples that lack the part, this is a comparison of two sides. Otherwise it is a
-        # slope, and a rarefied table leaves few counts above one to draw it through.
-        fewest = FEWEST_EACH_SIDE if self.at_start[rows[tied]].any() else 2
-        _need(rows[~tied], design, fewest, "too_rare", "differ in position", _COARSER)
-        if not nonparametric:
-            return
-        at_start, most_tied = self.at_start[rows].sum(), np.unique(ell, return_counts=True)[1].max()
-        if at_start or most_tied > max(5, 0.2 * len(rows)):
-            cause = (
-                f"{at_start} sit on the boundary" if at_start else f"{most_tied} share one position"
-            )
-            raise NotEstimableError(
-                "not_identified",
-                f"A nonparametric derivative needs samples spread smoothly along their paths, but "
-                f"{cause}. Use the partially linear estimator.",
-            )
+    def row(self, effect: int) -> "Coordinates":
+        """One effect's, out of a stack."""
+        return Coordinates(self.is_jump, *(array[effect] for array in self.arrays()))
 
 
-def _need(rows: Array, design: Design, fewest: int, status: str, which: str, advice: str) -> None:
-    if len(rows) < fewest:
-        raise NotEstimableError(
-            status, f"Too few samples {which}: {len(rows)}, where {fewest} are needed. {advice}"
-        )
-    if design.groups is not None and (groups := design.among(rows).n_units) < min(
-        fewest, FEWEST_GROUPS
-    ):
-        raise NotEstimableError(
-            status,
-            f"The samples that {which} come from only {groups} group(s); "
-            f"{min(fewest, FEWEST_GROUPS)} are needed. {advice}",
-        )
+def _landed(effect: BinaryPerturbation, z: Array, moving: Array, defined: Array) -> Array:
+    """Of the samples that a jump leaves alone, those that the movers would come to resemble.
 
+    Capping a share at 10% leaves alone every sample below 10%, but takes the movers to exactly
+    10%, where nobody sits. W then gives L away, whether or not a learner notices.
+    """
+    landed = defined & ~moving
+    movers = np.flatnonzero(moving)
+    movers = movers[:: 1 + len(movers) // _MOST_PROBES]
+    if len(movers) < _FEWEST_PROBES or not landed.any() or effect.reads_samples:
+        return landed
+    start, end = z[movers], effect.psi(z[movers], 1)
+    # A share that the jump sets to one value must have that value.
+    pinned = (np.ptp(end, axis=0) < 1e-12) & (np.abs(end - start).max(axis=0) > 1e-9)
+    landed &= (np.abs(z[:, pinned] - end[0, pinned]) < 1e-9).all(axis=1)
 
-def check_overlap(ell: Array, residual: Array, binary: bool) -> None:
-    """Refuse when W leaves next to nothing of L to learn from."""
-    left = float(residual @ residual) / (len(ell) * ell.var())
-    if left < (0.04 if binary else 0.01):
-        raise NotEstimableError(
-            "no_overlap",
-            f"The rest of the composition and the covariates predict this almost perfectly "
-            f"(R² = {1 - left:.3f}), so its own effect cannot be told apart. Try it in a set with "
-            "the parts that it goes with.",
-        )
+    def moves_if_nudged(points: Array, toward: Array) -> Array:
+        return effect.moving(effect.domain.project(points + _NUDGE * (toward - points)))
+
+    # If the movers land on the very edge of the samples that stay, so must their counterparts.
+    if not pinned.any() and moves_if_nudged(end, start).all():
+        farthest = start[np.abs(end - start).sum(axis=1).argmax()]
+        landed[landed] = moves_if_nudged(z[landed], farthest)
+    return landed
 
 
 def chunks(values: sparse.csr_array) -> list[slice]:
-    """Row ranges that are small enough to make dense."""
-    size = max(1, _CELLS_PER_CHUNK // values.shape[1])
-    return [slice(first, first + size) for first in range(0, values.shape[0], size)]
+    """Row ranges of equal size that are small enough to make dense."""
+    n, d = values.shape
+    size = -(-n // (1 + n * d // _CELLS_PER_CHUNK))
+    return [slice(first, first + size) for first in range(0, n, size)]
 
 
-def split(
+def locate(
     effect: Perturbation, values: sparse.csr_array, with_w: bool = True
 ) -> tuple[Coordinates, Array]:
-    """Apply φ to the whole table, a chunk at a time."""
+    """Apply φ to the whole table, a chunk at a time. W includes what the perturbation reads."""
     pieces, ws = [], []
     for rows in chunks(values):
-        z = effect.domain.project(values[rows].toarray())
+        own, z = effect.among(rows), effect.domain.project(values[rows].toarray())
         with np.errstate(all="ignore"):
-            ell, w = effect.phi(z)
-        pieces.append(Coordinates.of(effect, z, ell, (z == 0).any(axis=1)))
-        # Rounded, so that no learner can read ℓ, or the order of the columns, in the last digits.
-        ws.append(
-            np.reshape(w, (len(z), -1)).round(13).astype(np.float32) if with_w else np.empty(0)
-        )
+            ell, w = own.phi(z)
+        pieces.append(Coordinates.of(own, z, ell, (z == 0).any(axis=1)))
+        if with_w:
+            w = np.hstack([np.reshape(w, (len(z), -1)), own.readings(len(z))])
+            # Rounded, so that no learner can read ℓ or the columns' order in the last digits.
+            ws.append(w.round(13).astype(np.float32))
     arrays = map(np.concatenate, zip(*(piece.arrays() for piece in pieces), strict=True))
-    return Coordinates(pieces[0].binary, *arrays), np.concatenate(ws)
+    return Coordinates(pieces[0].is_jump, *arrays), np.concatenate(ws or [np.empty(0)])
 
 
 def learner_inputs(w: Array, covariates: Array) -> Array:
@@ -167,9 +115,5 @@ def learner_inputs(w: Array, covariates: Array) -> Array:
         raise LawError("w is not finite for some samples that the perturbation is defined for.")
     w = w[:, np.ptp(w, axis=0) > 1e-7 * np.abs(w).max(axis=0)]
     fingerprint = np.einsum("i,ij->j", np.cos(np.arange(len(w))), w).round(6)
-    return np.hstack(
-        [
-            w[:, np.argsort(fingerprint, kind="stable")],
-            covariates[:, np.ptp(covariates, axis=0) > 0],
-        ]
-    )
+    in_order = w[:, np.argsort(fingerprint, kind="stable")]
+    return np.hstack([in_order, covariates[:, np.ptp(covariates, axis=0) > 0]])

@@ -1,9 +1,13 @@
-"""The two models that both the default learner and the fast screen are built from."""
+"""The models that both the default learner and the shared fits are built from.
+
+Each takes an `adjustment`: a regression of the training samples, which holds their weights and
+whatever is to be taken out of the target and the features alike.
+"""
 
 import numpy as np
 from scipy import sparse
-from sklearn.linear_model import lasso_path
 
+from perturbkit.estimation.least_squares import LeastSquares
 from perturbkit.simplex import Array
 
 PENALTIES = np.logspace(-3, 5, 17)[:, None]
@@ -20,54 +24,69 @@ class Lasso:
     ROUNDS, NEW_PER_ROUND = 3, 60
 
     def __init__(
-        self, features: Array | sparse.csr_array, squares: Array | sparse.csr_array, train: Array
+        self,
+        features: Array | sparse.csr_array,
+        squares: Array | sparse.csr_array,
+        train: Array,
+        adjustment: LeastSquares,
     ) -> None:
-        self.features, self.train = features, np.flatnonzero(train)
-        share = (train / len(self.train)).astype(features.dtype)
+        self.features, self.train, self._adjustment = features, np.flatnonzero(train), adjustment
+        weights = adjustment.design.weigh(np.ones(len(self.train)))
+        self._root_weights = np.sqrt(weights)
+        share = self._on_all_samples(weights / len(weights))
         self.mean, second = features @ share, squares @ share
         variance = second - self.mean**2
-        self.scale = np.where(variance > 1e-6 * second, np.sqrt(np.abs(variance)), np.inf)
+        self.scale = np.where(variance > 1e-5 * second, np.sqrt(np.abs(variance)), np.inf)
 
     def fit(self, y: Array) -> tuple[Array, Array]:
         """Coefficients (p,) for the training values y, and each feature's importance."""
-        y = y - y.mean()
-        residual, active, slopes = y, np.empty(0, dtype=int), np.empty(0)
-        spread = np.zeros(self.features.shape[1], self.features.dtype)
+        y = self._adjustment.whitened_residuals(y[None])[0].astype(np.float32)
+        residual, active, slopes = y, np.empty(0, dtype=int), np.empty(0, np.float32)
         rows = np.empty((0, len(y)), np.float32)
         for _ in range(self.ROUNDS):
-            spread[self.train] = residual
-            match = np.abs(self.features @ spread) / self.scale
-            penalty = self.THRESHOLD * np.sqrt(residual @ residual) / len(y)
+            match = self.features @ self._on_all_samples(residual * self._root_weights)
+            match = np.abs(match) / self.scale
+            penalty = self.THRESHOLD * float(np.sqrt(residual @ residual)) / len(y)
             match[active] = 0
-            new = np.argsort(-match, kind="stable")[: self.NEW_PER_ROUND]
-            new = new[match[new] > 0.8 * penalty * len(y)]
+            new = np.flatnonzero(match > 0.8 * penalty * len(y))
+            new = new[np.argsort(-match[new], kind="stable")[: self.NEW_PER_ROUND]]
             if not len(new) and not len(active):
                 break
             active, rows = np.append(active, new), np.concatenate([rows, self._standardised(new)])
-            slopes = _solve(rows, y, penalty, np.append(slopes, np.zeros(len(new))))
+            slopes = _solve(rows, y, penalty, np.append(slopes, np.zeros(len(new), np.float32)))
             active, rows, slopes = (a[slopes != 0] for a in (active, rows, slopes))
-            residual = y - slopes.astype(np.float32) @ rows
+            residual = y - slopes @ rows
         importance = np.zeros(len(self.scale))
         importance[active] = slopes
         return importance / self.scale, np.abs(importance)
 
+    def _on_all_samples(self, values: Array) -> Array:
+        everyone = np.zeros(self.features.shape[1], self.features.dtype)
+        everyone[self.train] = values
+        return everyone
+
     def _standardised(self, which: Array) -> Array:
-        rows = self.features[which].astype(np.float32)
+        rows = self.features[which]
         rows = (rows.toarray() if sparse.issparse(rows) else rows).take(self.train, axis=1)
-        rows -= self.mean[which, None].astype(np.float32)
-        rows /= self.scale[which, None].astype(np.float32)
-        return rows
+        rows /= self.scale[which, None]
+        return self._adjustment.whitened_residuals(rows).astype(np.float32, copy=False)
 
 
 def _solve(rows: Array, y: Array, penalty: float, start: Array) -> Array:
-    gram, moments = (rows @ rows.T).astype(float), (rows @ y.astype(np.float32)).astype(float)
-    # With the Gram matrix given, scikit-learn reads only the shape and the type of X.
-    shape = np.broadcast_to(0.0, rows.T.shape)
+    from sklearn.linear_model import lasso_path
+
     path = lasso_path(
-        shape, y, alphas=[penalty], precompute=gram, Xy=moments, coef_init=start,
+        rows.T, y, alphas=[penalty], precompute=rows @ rows.T, Xy=rows @ y, coef_init=start,
         tol=3e-3, max_iter=5000, check_input=False,
     )  # fmt: skip
     return path[1][:, 0]
+
+
+def principal_axes(centred: Array, count: int) -> Array:
+    """The loadings (p, count) of the leading principal components of the rows (p, m)."""
+    from sklearn.utils.extmath import randomized_svd
+
+    return randomized_svd(centred, min(count, *centred.shape), n_iter=2, random_state=0)[0]
 
 
 class Bumps:
@@ -92,35 +111,43 @@ class Bumps:
 class RidgePath:
     """Ridge regression on a basis (m, p), at every one of the `PENALTIES`."""
 
-    def __init__(self, basis: Array) -> None:
-        self.mean = basis.mean(axis=0)
-        self.basis = basis - self.mean
-        values, self._vectors = np.linalg.eigh(self.basis.T @ self.basis)
+    def __init__(self, basis: Array, adjustment: LeastSquares) -> None:
+        self._adjustment, self.mean = adjustment, adjustment.design.mean(basis.T)
+        self._basis = adjustment.whitened_residuals(basis.T).astype(float, copy=False)
+        values, self._vectors = np.linalg.eigh(self._basis @ self._basis.T)
         self._values = np.maximum(values, 0)
 
     def slopes(self, y: Array) -> Array:
         """Coefficients (penalties, p) for the centred basis."""
-        return (y @ self.basis @ self._vectors / (self._values + PENALTIES)) @ self._vectors.T
+        return self._slopes(self._basis @ self._adjustment.whitened_residuals(y[None])[0])
 
     def best_slopes(self, y: Array) -> Array:
         """The coefficients at the penalty that generalised cross-validation prefers."""
-        values, slopes = self._values, self.slopes(y)
-        explained = slopes @ (y @ self.basis) + PENALTIES[:, 0] * (slopes**2).sum(axis=1)
+        y = self._adjustment.whitened_residuals(y[None])[0].astype(float)
+        moments = self._basis @ y
+        values, slopes = self._values, self._slopes(moments)
+        explained = slopes @ moments + PENALTIES[:, 0] * (slopes**2).sum(axis=1)
         # Plain GCV overfits now and then in small samples; the 1.4 guards against that.
-        freedom = 1 - 1.4 * (values / (values + PENALTIES)).sum(axis=1) / len(y)
-        left = np.maximum(len(y) * y.var() - explained, 0)
-        return slopes[np.argmin(left / np.maximum(freedom, 1e-3) ** 2)]
+        used = 1.4 * (values / (values + PENALTIES)).sum(axis=1)
+        freedom = np.maximum(1 - used / max(self._adjustment.design.n_informative, 1), 1e-3)
+        return slopes[np.argmin(np.maximum(y @ y - explained, 0) / freedom**2)]
+
+    def _slopes(self, moments: Array) -> Array:
+        return (moments @ self._vectors / (self._values + PENALTIES)) @ self._vectors.T
 
 
 class KernelRidge:
     """A smooth function of `points` (m, k) and `linear` terms (m, q), centred on zero."""
 
-    def __init__(self, points: Array, linear: Array, y: Array, bumps: int) -> None:
+    def __init__(
+        self, points: Array, linear: Array, y: Array, bumps: int, adjustment: LeastSquares
+    ) -> None:
         self._bumps = Bumps(points, bumps)
-        path = RidgePath(self._bumps.basis(points, linear))
-        self._slopes = path.best_slopes(y)
+        basis = self._bumps.basis(points, linear)
+        path = RidgePath(basis, adjustment)
+        self._slopes = path.best_slopes(y).astype(basis.dtype)
         self._offset = path.mean @ self._slopes
-        self.fitted = path.basis @ self._slopes
+        self.fitted = basis @ self._slopes - self._offset
         self._range = self.fitted.min(), self.fitted.max()
 
     def predict(self, points: Array, linear: Array) -> Array:

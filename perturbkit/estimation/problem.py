@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 from scipy import sparse
 
+from perturbkit.estimation.estimator import Estimator
 from perturbkit.perturbations import Perturbation
 from perturbkit.simplex import Array
 from perturbkit.study import Design, Outcome
@@ -36,7 +37,8 @@ class Problem:
     n_shifts: int  # how many of those columns are indicators of fixed effects
     design: Design
     folds: Array  # (repeats, n)
-    estimator: Any
+    estimator: Estimator
+    estimator_name: str
     nuisances: str | None  # "per_part" or "whole_table", or None to choose for each effect
     learner: Any
     seed: int
@@ -53,6 +55,17 @@ class Problem:
     @property
     def values(self) -> sparse.csr_array:
         return self.table[self.rows]
+
+    def among(self, places: Array) -> "Problem":
+        """The same problem on some of its samples, or on all in another order."""
+        return attrs.evolve(
+            self,
+            rows=self.rows[places],
+            outcomes=[outcome.among(places) for outcome in self.outcomes],
+            covariates=self.covariates[places],
+            design=self.design.among(places),
+            folds=self.folds[:, places],
+        )
 
     @property
     def y(self) -> Array:

@@ -6,14 +6,15 @@ from typing import Protocol
 import numpy as np
 
 from perturbkit.estimation.estimates import Estimate
-from perturbkit.estimation.per_part.nuisances import estimate_job
+from perturbkit.estimation.per_part.source import estimate_job
 from perturbkit.estimation.problem import Job, Problem
-from perturbkit.estimation.whole_table.screen import SharedFits
+from perturbkit.estimation.sources import is_shared
+from perturbkit.estimation.whole_table.shared_fits import SharedFits
+from perturbkit.estimation.whole_table.source import estimate_jobs
 from perturbkit.execution import workers
 
-#: Up to this many parts, fitting the default learner part by part is both quick and more flexible.
-NARROW = 10
-_BATCH = 64
+#: A stack's controls should stay in the processor's cache. A screen's batch makes two stacks.
+_CELLS_PER_STACK, _EFFECTS_PER_STACK = 60_000, (12, 48)
 _FEW_SAMPLES, _MANY_SAMPLES, _MANY_FITS = 2000, 20_000, 4000
 
 Batch = list[int]  # positions of jobs
@@ -26,11 +27,6 @@ class Store(Protocol):
     def load(self, problem: int, jobs: Batch) -> Answers | None: ...
 
     def save(self, problem: int, jobs: Batch, answers: Answers) -> None: ...
-
-
-def takes_fast_path(problem: Problem, job: Job) -> bool:
-    wide = problem.n_parts > max(NARROW, len(job.effect.focus()))
-    return wide and problem.learner is None and job.effect.keeps_rest
 
 
 def run(
@@ -67,14 +63,22 @@ def run(
 
 
 def _batches(problem: Problem, jobs: Sequence[Job]) -> tuple[list[Batch], list[Batch]]:
-    """Batches depend on the labels alone, so neither column order nor workers changes a digit."""
+    """The batches that share the whole table's fits, and one for each other job.
+
+    Parts of about one prevalence go together, so that their arrays need little padding. Batches
+    depend on the data alone, so neither column order nor workers changes a digit.
+    """
     place = np.argsort(problem.part_order).tolist()
-    fast = [k for k, job in enumerate(jobs) if takes_fast_path(problem, job)]
-    fast.sort(key=lambda k: sorted(place[part] for part in jobs[k].effect.focus()))
-    slow = sorted(set(range(len(jobs))) - set(fast))
-    return [fast[first : first + _BATCH] for first in range(0, len(fast), _BATCH)], [
-        [k] for k in slow
-    ]
+    prevalence = np.bincount(problem.table.indices, minlength=problem.n_parts).tolist()
+
+    def rank(job: int) -> tuple[int, list[int]]:
+        parts = jobs[job].effect.focus()
+        return sum(prevalence[part] for part in parts), sorted(place[part] for part in parts)
+
+    shared = sorted((k for k, job in enumerate(jobs) if is_shared(problem, job)), key=rank)
+    size = 2 * int(np.clip(_CELLS_PER_STACK // problem.n_samples, *_EFFECTS_PER_STACK))
+    alone = sorted(set(range(len(jobs))) - set(shared))
+    return [shared[k : k + size] for k in range(0, len(shared), size)], [[k] for k in alone]
 
 
 _Work = tuple[Sequence[Problem], Sequence[Job]]
@@ -101,10 +105,10 @@ def _work(
 def _perform(work: _Work, task: _Task) -> Iterator[_Done]:
     (problems, jobs), (position, batches) = work, task
     problem, first = problems[position], jobs[batches[0][0]]
-    if not takes_fast_path(problem, first):
-        yield position, batches[0], [estimate_job(problem, first)]
+    if not is_shared(problem, first):
+        yield position, batches[0], [estimate_job(problem, first, workers.parallel_map)]
         return
-    for batch, answers in _screen(SharedFits(problem), jobs, batches):
+    for batch, answers in _screen(SharedFits(problem, workers.parallel_map), jobs, batches):
         yield position, batch, answers
 
 
@@ -115,7 +119,7 @@ def _screen(
 
     Many such parts are worth processes, which get a few large tasks: each carries the shared fits.
     """
-    n, fits_needed = fits.problem.n_samples, sum(map(len, batches)) * len(fits.problem.y)
+    n, fits_needed = fits.problem.n_samples, sum(map(len, batches)) * len(fits.problem.outcomes)
     in_processes = workers.cores() > 1 and n < _MANY_SAMPLES and fits_needed > _MANY_FITS
     count = min(len(batches), 3 * workers.cores()) if in_processes else len(batches)
     shares = [batches[first::count] for first in range(count)]
@@ -131,7 +135,7 @@ def _screen(
 
 
 def _estimate_batches(fits: SharedFits, batches: list[list[Job]]) -> list[Answers]:
-    return [fits.estimate_jobs(batch) for batch in batches]
+    return [estimate_jobs(fits, batch) for batch in batches]
 
 
 def _perform_all(work: _Work, task: _Task) -> list[_Done]:

@@ -8,8 +8,8 @@ import psutil
 
 from perturbkit.errors import InputError
 from perturbkit.estimation.problem import Job, Problem
+from perturbkit.estimation.sources import is_shared
 from perturbkit.estimation.whole_table.controls import POOL
-from perturbkit.execution.engine import takes_fast_path
 
 _CONTAINER_LIMITS = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"]
 
@@ -42,7 +42,7 @@ def needed(
     """A rough peak in bytes, beyond the table itself. With no cores, only that of the results."""
     first, n = problems[0], max(problem.n_samples for problem in problems)
     kept = sum(4 * len(jobs) * p.y.size * (1 + 4 * p.keep_details) for p in problems)
-    fast = [takes_fast_path(first, job) and not dense for job in jobs]
+    fast = [is_shared(first, job) and not dense for job in jobs]
     shared = 170 * first.table.nnz + (50 * min(first.n_parts, POOL) + 12_000 * cores) * n
     whole = 60 * n * first.n_parts * cores
     return kept + (max(shared * any(fast), whole * (not all(fast))) if cores else 0)

@@ -8,59 +8,89 @@ from perturbkit.study import Design
 
 #: The pooled variance counts for this many degrees of freedom beside the sandwich's own.
 PRIOR_DF = 10.0
+#: A unit that fits itself exactly would otherwise get an infinite error.
+MOST_LEVERAGE = 0.9
+_TINY = 1e-300
 
 
 @attrs.frozen(eq=False)
 class Score:
     """An estimate whose error is about Σ weights × errors + Σ spread, over the fitted samples.
 
-    Every estimator reduces to this. `spread` is the variation of the effect between samples.
+    Every estimator reduces to this. The arrays run over the samples; with a stacked design they
+    have a row for each effect.
+
+    Attributes:
+        value: The estimate.
+        weights: How much it changes with each sample's outcome.
+        errors: What the fitted model leaves of each outcome.
+        spread: Each sample's part in the variation of the effect between samples.
+        is_weighted: Whether the estimate is an average weighted by Var(L | W), and no plain one.
+        unmatched: For a jump, the share of the movers whose outcome after it is extrapolated.
     """
 
-    value: float
+    value: Array | float
     weights: Array
     errors: Array
     spread: Array | float = 0.0
+    is_weighted: Array | bool = False
+    unmatched: float = np.nan
 
-    def leverage(self, design: Design) -> Array:
-        """Each unit's share of the squared weights: its leverage on the estimate."""
-        squares = design.total(self.weights**2)
-        return squares / squares.sum()
+    def leverage(self, design: Design, precision: Array | None = None) -> Array:
+        """Each unit's share of the squared weights."""
+        squares = design.total(
+            self.weights**2 if precision is None else self.weights**2 / precision
+        )
+        return squares / squares.sum(axis=-1, keepdims=True)
 
-    def robustness_value(self) -> float:
+    def robustness_value(self, precision: Array | None = None) -> Array:
         """The share of the remaining variance of both Y and L that an unmeasured confounder
         would have to explain, to bring the estimate to zero (Cinelli and Hazlett, 2020)."""
-        noise = float(self.weights @ self.weights) * float(self.errors @ self.errors)
-        return 2 / (1 + np.sqrt(1 + 4 * noise / self.value**2)) if self.value else 0.0
+        relative = 1.0 if precision is None else precision
+        noise = np.vecdot(self.weights / relative, self.weights)
+        noise = noise * np.vecdot(self.errors * relative, self.errors)
+        size = np.abs(self.value)
+        return 2 * size / (size + np.sqrt(size**2 + 4 * noise) + _TINY)
 
-    def contributions(self, design: Design) -> tuple[Array, float]:
+    def contributions(self, design: Design, precision: Array | None = None) -> tuple[Array, Array]:
         """Each sample's part in the error, corrected for small samples; degrees of freedom.
 
         A rare part's estimate rests on a few samples. Their errors are too small, because they
         helped to fit themselves, and may by chance all be alike: ten carriers, none of them ill.
         So undo the leverage, and moderate the variance toward that of the pooled errors.
+        `precision` is what the family expects of each error, as one over its variance.
         """
-        share = self.leverage(design)
-        squares = self.errors**2
-        # Heavy-tailed errors make the sandwich noisier than normal ones, whose kurtosis is 3.
-        kurtosis = len(squares) * float(squares @ squares) / max(squares.sum() ** 2, 1e-300)
-        df = min(2 / (float(share @ share) * (max(kurtosis, 3) - 1)), design.n_units - 1)
-        errors = self.errors / design.spread(1 - np.minimum(share, 0.9))
+        leverage, most_df = self.leverage(design, precision), design.n_units - 1
+        errors = self.errors / design.spread(1 - np.minimum(leverage, MOST_LEVERAGE))
         noise = self.weights * errors
         sandwich = design.variance(noise)
-        if sandwich > 0:
-            pooled = _pooled_variance(self.weights, errors, design)
-            moderated = (df * sandwich + PRIOR_DF * pooled) / (df + PRIOR_DF)
-            noise *= np.sqrt(moderated / sandwich)
-        return noise + self.spread, min(df + PRIOR_DF, design.n_units - 1)
+        # Heavy-tailed errors make the sandwich noisier than normal ones, whose kurtosis is 3.
+        squares = (self.errors if precision is None else self.errors * precision) ** 2
+        kurtosis = design.n_samples * np.vecdot(squares, squares)
+        kurtosis = kurtosis / np.maximum(squares.sum(axis=-1) ** 2, _TINY)
+        df = 2 / (np.vecdot(leverage, leverage) * (np.maximum(kurtosis, 3) - 1))
+        df = np.minimum(df, most_df)
+        pooled = _pooled_variance(self.weights, errors, design, precision)
+        moderated = (df * sandwich + PRIOR_DF * pooled) / (df + PRIOR_DF)
+        noise *= np.sqrt(moderated / np.maximum(sandwich, _TINY))[..., None]
+        return noise + self.spread, np.minimum(df + PRIOR_DF, most_df)
 
 
-def _pooled_variance(weights: Array, errors: Array, design: Design) -> float:
-    """Var Σ weights × errors, if all errors had one variance, and one covariance within groups."""
-    squares, weight = float(errors @ errors), float(weights @ weights)
-    variance = squares / len(errors)
-    if design.n_units == len(errors):
+def _pooled_variance(
+    weights: Array, errors: Array, design: Design, precision: Array | None
+) -> Array:
+    """Var Σ weights × errors, if the errors had the variances that the family expects, up to one
+    factor, and one correlation within groups."""
+    expected = (weights != 0) * 1.0  # each error's standard deviation; padding has none
+    if precision is not None:
+        expected *= np.sqrt(precision)
+        weights, errors = weights / np.sqrt(precision), errors * precision
+    squares, size = np.vecdot(errors, errors), np.vecdot(expected, expected)
+    variance, weight = squares / size, np.vecdot(weights, weights)
+    if design.within is not None:
+        return variance * weight / (1 - design.n_absorbed / design.n_samples)
+    if design.groups is None:
         return variance * weight
-    pairs = design.variance(np.ones(len(errors))) - len(errors)
+    pairs = np.maximum(design.variance(expected) - size, 1e-9 * size)
     shared = np.clip((design.variance(errors) - squares) / pairs, 0, variance)
     return (variance - shared) * weight + shared * design.variance(weights)

@@ -110,10 +110,10 @@ def family(scale: str) -> Any:
     return current().find("family", scale.replace("-", "_")).factory
 
 
-def name_of(effect: Perturbation) -> str:
+def name_of(thing: object, kind: str = "effect") -> str:
     """The name that its class is registered under, or else the name of the class."""
-    entries = current().entries["effect"].values()
-    return next((e.name for e in entries if e.factory is type(effect)), type(effect).__name__)
+    entries = current().entries[kind].values()
+    return next((e.name for e in entries if e.factory is type(thing)), type(thing).__name__)
 
 
 def _make(entry: Entry, parameters: dict[str, Any]) -> Any:

@@ -57,7 +57,9 @@ class Design:
 
     def mean(self, values: Array) -> Array:
         """The population's mean."""
-        return self.weigh(values).mean(axis=-1)
+        if self.weights is None:
+            return values.mean(axis=-1)
+        return np.vecdot(values, self.weights.astype(_float_type(values))) / self.n_samples
 
     def total(self, values: Array) -> Array:
         """The plain sum over each unit's samples."""
@@ -75,10 +77,10 @@ class Design:
     def absorb(self, values: Array) -> Array:
         """The values less their mean: each person's own under `within`, or else everyone's."""
         if self.within is None:
-            return values - self.mean(values)[..., None].astype(np.result_type(values, np.float32))
+            return values - self.mean(values)[..., None]
         sizes = sums_by(self.within, self.weigh(np.ones(self.n_samples)))
         means = sums_by(self.within, self.weigh(values)) / sizes
-        return values - means.astype(np.result_type(values, np.float32))[..., self.within]
+        return values - means.astype(_float_type(values))[..., self.within]
 
     @property
     def n_absorbed(self) -> int:
@@ -90,6 +92,14 @@ class Design:
         """Kish's effective number of units, (Σw)² / Σw²."""
         totals = self.total(self.weigh(np.ones(self.n_samples)))
         return float(totals.sum() ** 2 / (totals @ totals))
+
+    @property
+    def n_informative(self) -> float:
+        """The effective number of samples, less what the absorbed means take: a fit's room."""
+        size = self.n_samples
+        if self.weights is not None:
+            size = self.n_samples**2 / np.vecdot(self.weights, self.weights)
+        return size * (1 - self.n_absorbed / self.n_samples)
 
     def folds(self, count: int, repeats: int, seed: int) -> Array:
         """A fold for each sample in each repeat (repeats, n). A group is never split."""
@@ -104,7 +114,12 @@ def sums_by(codes: Array, values: Array) -> Array:
         return np.bincount(codes, values)
     n = len(codes)
     membership = sparse.csc_array((np.ones(n, np.float32), codes, np.arange(n + 1)))
-    return (membership @ values.reshape(-1, n).T).T.reshape(*values.shape[:-1], -1)
+    return (membership @ values.reshape(-1, n).T).T.reshape(*values.shape[:-1], codes.max() + 1)
+
+
+def _float_type(values: Array) -> np.dtype:
+    """Single precision stays single, which halves the time of a large regression."""
+    return values.dtype if values.dtype == np.float32 else np.dtype(float)
 
 
 def _renumbered(codes: Array | None) -> Array | None:

@@ -9,7 +9,7 @@ from perturbkit.errors import InputError
 from perturbkit.simplex import Array
 from perturbkit.study.design import Design
 
-#: Learners get their target rounded to this many decimals of its range. Other units of the outcome
+#: Learners get their target rounded to this many decimals of its spread. Other units of the outcome
 #: then give the same bits, where a last digit could otherwise change the split of a tree.
 TARGET_DECIMALS = 9
 
@@ -84,12 +84,14 @@ class Outcome:
         return len(self.values) - int(np.bincount(self.values.astype(int)).max())
 
     def target(self, design: Design) -> tuple[Array, float]:
-        """What a learner should predict, scaled to run from 0 to 1, and the size of that unit."""
+        """What a learner should predict, as 0 and 1 or else standardised, and its unit."""
         values = self.values
+        if self.levels and len(self.levels) == 2:
+            return values, 1.0
         if not self.is_linear:
             values = self.working(np.zeros(len(values)), design)[0]
-        unit = float(np.ptp(values)) or 1.0
-        return ((values - values.min()) / unit).round(TARGET_DECIMALS), unit
+        unit = float(values.std()) or 1.0
+        return ((values - values.mean()) / unit).round(TARGET_DECIMALS), unit
 
     def among(self, rows: Array) -> Self:
         """The outcome of some of the samples."""

@@ -22,19 +22,32 @@ def transform(shares: Array) -> Array:
 
 
 @attrs.frozen(eq=False)
-class Removal:
-    """Some parts taken out, as it concerns the samples that have any of them."""
+class Removals:
+    """Several sets of parts, each taken out in turn.
 
-    parts: Array
-    rows: Array
+    An *entry* is one removal from one sample that has any of its parts. A *table* has a column for
+    each sample as it is, and then one for each entry; `cells` finds the right one for any sample.
+    """
+
+    parts: list[Array]
+    cells: Array  # (removals, n)
+    starts: Array  # of each removal's entries, and their end
+    rows: Array  # each entry's sample
     inside: Array  # the total share taken out
     outside: Array  # the total share left, exactly 0 if nothing is
-    block: Array | sparse.csc_array  # the features taken out, (rows, 3 × parts)
+    taken: sparse.csr_array  # the features taken out, (entries, 3d)
 
     @property
     def growth(self) -> Array:
         """The factor on the other shares."""
         return 1 / np.where(self.outside > 0, self.outside, 1)
+
+    def entries(self, removal: int) -> slice:
+        return slice(*self.starts[removal : removal + 2])
+
+    def table(self, unchanged: float, by_entry: Array) -> Array:
+        """The table of a quantity that has one value for all the samples that lack the parts."""
+        return np.concatenate([np.full(self.cells.shape[1], unchanged, by_entry.dtype), by_entry])
 
 
 class Features:
@@ -50,25 +63,32 @@ class Features:
         # Each part's entries three times over, once for each kind.
         owner = np.repeat(np.arange(self.n_parts), self.prevalence)
         places = np.arange(len(owner)) + 2 * first[owner] + np.c_[KINDS] * self.prevalence[owner]
-        data, rows = np.empty(values.size), np.empty(values.size, self.shares.indices.dtype)
+        data, rows = (
+            np.empty(values.size, np.float32),
+            np.empty(values.size, self.shares.indices.dtype),
+        )
         data[places], rows[places] = values, self.shares.indices
         starts = np.append(0, np.repeat(self.prevalence, 3).cumsum()).astype(first.dtype)
         self.matrix = sparse.csr_array((data, rows, starts), (3 * self.n_parts, self.n_samples))
 
-    def without(self, parts: Array) -> Removal:
-        if len(parts) == 1:
-            own = slice(*self.shares.indptr[parts[0] : parts[0] + 2])
-            rows, inside = self.shares.indices[own], self.shares.data[own]
-            block = transform(inside).T
-            found: Array = np.ones(len(rows))
-        else:
-            taken = self.shares[:, parts]
-            found = np.bincount(taken.indices, minlength=self.n_samples)
-            rows = np.flatnonzero(found)
-            inside, found = taken.sum(axis=1)[rows], found[rows]
-            block = self.matrix[features_of(parts)].T[rows]
-        outside = np.where(found < self.richness[rows], np.maximum(1 - inside, 1e-16), 0)
-        return Removal(parts, rows, inside, outside, block)
+    def without(self, sets: list[Array]) -> Removals:
+        n, members = self.n_samples, np.concatenate(sets)
+        found = self.shares[:, members]
+        member = np.repeat(np.arange(len(members)), np.diff(found.indptr))
+        removal = np.repeat(np.arange(len(sets)), list(map(len, sets)))[member]
+        changed, entry = np.unique(removal * n + found.indices, return_inverse=True)
+        cells = np.tile(np.arange(n), (len(sets), 1))
+        cells.ravel()[changed] = n + np.arange(len(changed))
+        rows, inside = changed % n, np.bincount(entry, found.data).astype(float)
+        has_others = np.bincount(entry) < self.richness[rows]
+        columns = features_of(members[member])
+        taken = sparse.csr_array(
+            (transform(found.data).T.ravel().astype(np.float32), (np.repeat(entry, 3), columns)),
+            (len(changed), 3 * self.n_parts),
+        )
+        starts = np.searchsorted(changed, n * np.arange(len(sets) + 1))
+        outside = np.where(has_others, np.maximum(1 - inside, 1e-16), 0)
+        return Removals(sets, cells, starts, rows, inside, outside, taken)
 
 
 def features_of(parts: Array) -> Array:
@@ -81,20 +101,19 @@ class Readout:
 
     def __init__(self, features: Features, weights: Array) -> None:
         # Three sums: what a removal leaves alone, scales by √growth, and shifts by log growth.
-        split = np.zeros((len(weights), 3, weights.shape[1]))
-        split[PRESENCE::3, 0], split[LOG::3, 0] = weights[PRESENCE::3], weights[LOG::3]
-        split[ROOT::3, 1], split[PRESENCE::3, 2] = weights[ROOT::3], weights[LOG::3]
-        self._weights = split.reshape(len(weights), -1)
+        three = np.zeros((len(weights), 3, weights.shape[1]), np.float32)
+        three[PRESENCE::3, 0], three[LOG::3, 0] = weights[PRESENCE::3], weights[LOG::3]
+        three[ROOT::3, 1], three[PRESENCE::3, 2] = weights[ROOT::3], weights[LOG::3]
+        self._weights = three.reshape(len(weights), -1)
         used = np.flatnonzero(self._weights.any(axis=1))
         self._sums = features.matrix[used].T @ self._weights[used]
         fixed, roots, _ = np.hsplit(self._sums, 3)
         self.values = fixed + roots
 
-    def after(self, removal: Removal) -> Array:
-        """The values (rows, k) for the samples that the removal changes."""
-        sums = self._sums[removal.rows]
-        sums -= removal.block @ self._weights[features_of(removal.parts)]
-        growth, k = removal.growth[:, None], self.values.shape[1]
-        return (
-            sums[:, :k] + np.sqrt(growth) * sums[:, k : 2 * k] + np.log(growth) * sums[:, 2 * k :]
-        )
+    def after(self, removals: Removals) -> Array:
+        """The values (entries, k) once the parts are taken out and the rest is closed again."""
+        sums = self._sums.take(removals.rows, axis=0)
+        sums -= removals.taken @ self._weights
+        fixed, roots, logs = np.hsplit(sums, 3)
+        growth = removals.growth[:, None].astype(np.float32)
+        return fixed + np.sqrt(growth) * roots + np.log(growth) * logs

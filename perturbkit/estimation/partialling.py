@@ -1,0 +1,64 @@
+"""The moment condition for a constant slope, from regressions of L and the outcome on controls."""
+
+import numpy as np
+
+from perturbkit.estimation.least_squares import LeastSquares
+from perturbkit.estimation.nuisances import Partialled
+from perturbkit.simplex import Array
+
+#: The disagreement, in standard errors, at which the unpenalised fit takes half of the weight.
+DISAGREEMENT = 3.0
+
+
+def partial_out(
+    ell: Array,
+    y: Array,
+    controls: LeastSquares,
+    n_samples: int,
+    shrunk: LeastSquares | None = None,
+    without_features: LeastSquares | None = None,
+) -> tuple[Partialled, Array, Array]:
+    """The condition, and the residuals of L and y as they would be out of sample.
+
+    Only the predictions among the controls need to be out of fold. The weights that the regression
+    puts on the outcome come from the compositions, so all samples can be used for them at once.
+
+    Args:
+        n_samples: How many samples the predictions were learned from.
+        shrunk: The same regression with a penalty, which leaves more of L and so has more power.
+        without_features: The regression on the covariates and predictions alone. With groups, the
+            errors are measured by it, since other controls can single out a group.
+    """
+    design, pair = controls.design, np.array([ell, y])
+    exact, left = controls.residuals(pair), controls.share_left[..., None]
+    # The weights sum to zero against the controls, so a fold's weights mirror the other folds',
+    # whose noise its predictions carry. That adds about one part in n for each control.
+    mirrored = np.sqrt(1 + controls.used[..., None] / n_samples)
+    instrument = exact[0]
+    if shrunk is not None:
+        instrument = _blended(exact, shrunk.residuals(ell[None])[0], design.absorb(pair), controls)
+
+    def errors(slope: Array) -> Array:
+        slope = np.expand_dims(slope, -1)
+        if without_features is None:
+            return (exact[1] - slope * exact[0]) * (mirrored / np.sqrt(left))
+        residuals = without_features.residuals((y - slope * ell)[None])[0]
+        return without_features.undo_leverage(residuals, design.weigh(instrument)) * mirrored
+
+    sides = exact if shrunk is None else design.absorb(pair)
+    return Partialled(instrument, *sides, errors), exact[0] / left, exact[1] / left
+
+
+def _blended(exact: Array, eased: Array, centred: Array, controls: LeastSquares) -> Array:
+    """The shrunk fit's instrument, unless it moves the estimate by more than chance would.
+
+    The predictions already carry most of what W says about the outcome, so shrinking the other
+    controls costs almost no bias. Where it does, the unpenalised fit disagrees, and takes over.
+    """
+    design = controls.design
+    safe, bold = (r / (design.mean(r * centred[0])[..., None] + 1e-300) for r in (exact[0], eased))
+    errors = exact[1] - design.mean(safe * exact[1])[..., None] * exact[0]
+    difference = design.weigh(bold - safe)
+    noise = design.variance(difference * errors) / controls.share_left
+    disagreement = np.vecdot(difference, centred[1]) ** 2 / (DISAGREEMENT**2 * noise + 1e-300)
+    return safe + (bold - safe) / (1 + np.minimum(disagreement, 1e6)[..., None] ** 2)
