@@ -61,7 +61,9 @@ def frame_of(rows: Sequence[EffectRow], level: float) -> pd.DataFrame:
     if (is_log := np.array([row.scale.startswith("log_") for row in rows])).any():
         changes = changes.assign(**ratio_columns(changes, is_log))
     labels = pd.DataFrame([row.labels for row in rows])
-    return pd.concat([labels, frame[_FIRST], changes, frame.drop(columns=_FIRST)], axis=1)
+    methods = pd.DataFrame([row.estimate.method for row in rows]).fillna("")
+    methods["note_code"] = [" ".join(row.estimate.codes) for row in rows]
+    return pd.concat([labels, frame[_FIRST], changes, frame.drop(columns=_FIRST), methods], axis=1)
 
 
 def _changes(frame: pd.DataFrame, size: Array) -> pd.DataFrame:
