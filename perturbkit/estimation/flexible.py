@@ -63,8 +63,10 @@ def chance_of_staying(nuisances: Nuisances) -> Array:
     """P(L = 1 | W), from any score by a logistic fit. A score of 0 or below is never clipped to a
     convenient weight: it is given the chance that samples with such scores really have."""
     ell, design = nuisances.ell, nuisances.design
-    score = logit(0.05 + 0.9 * np.clip(nuisances.centre, 0, 1))
-    columns = np.stack([np.ones(len(ell)), score - score.mean()])
+    held_out, fitted = logit(
+        0.05 + 0.9 * np.clip([ell - nuisances.ell_residual, nuisances.centre], 0, 1)
+    )
+    columns = np.stack([np.ones(len(ell)), held_out - held_out.mean()])
     slopes = np.array([logit(design.mean(ell)), 0.0])
     prior = np.diag([1e-9, 0.1])  # it keeps the slope finite when the two sides are separated
     for _ in range(25):
@@ -74,4 +76,4 @@ def chance_of_staying(nuisances: Nuisances) -> Array:
         slopes += step / max(1.0, np.abs(step).max())
         if np.abs(step).max() < 1e-6:
             break
-    return np.maximum(expit(slopes @ columns), 1e-4)
+    return np.maximum(expit(slopes[0] + slopes[1] * (fitted - held_out.mean())), 1e-4)

@@ -65,6 +65,7 @@ class Nuisances:
         precision: One over the variance that the family expects of each y, or None if all equal.
         ell: The position L.
         at_start: The samples on the boundary, where their path begins.
+        centre: Ê[L | W], a combination of the controls.
         ell_residual: What W leaves of L, as it would be out of sample.
         y_residual: The same for y.
         partialled: The best moment condition for a constant slope that these fits give.
@@ -81,6 +82,7 @@ class Nuisances:
     precision: Array | None
     ell: Array
     at_start: Array
+    centre: Array
     ell_residual: Array
     y_residual: Array
     partialled: Partialled
@@ -94,11 +96,6 @@ class Nuisances:
         """Each sample's weight in a regression: its sampling weight times its precision."""
         weights = self.controls.design.weights
         return np.broadcast_to(1.0, self.y.shape) if weights is None else weights
-
-    @property
-    def centre(self) -> Array:
-        """Ê[L | W]."""
-        return self.ell - self.ell_residual
 
     @property
     def averaging(self) -> Array:
@@ -119,7 +116,7 @@ class Nuisances:
 
     def unmatched(self) -> Array:
         """For a jump, the share of the movers that W sets apart from every sample that stays."""
-        stays, centre = (self.ell == 1) & (self.weights > 0), self.centre
+        stays, centre = (self.ell == 1) & (self.weights > 0), self.ell - self.ell_residual
         lowest = np.where(stays, centre, np.inf).min(axis=-1, keepdims=True)
         # In a random order, 1 / (stayers + 1) of the movers would rank below every stayer.
         by_chance = 1 / (stays.sum(axis=-1) + 1)

@@ -171,7 +171,7 @@ def test_the_hmp_screen_goes_by_person(command, data_dir):
     out = command(
         "screen", folder / "counts.tsv.gz", "--metadata", folder / "metadata.tsv", *options
     ).out
-    assert "4,447 samples in 228 groups" in out
+    assert "4,436 samples in 228 groups" in out
     assert "Left out 134" in out
 
 

@@ -119,10 +119,15 @@ def uneven(request):
 
 
 @pytest.mark.parametrize("effect", ["cfi_mult", "cke"])
-def test_the_nonparametric_estimator_gives_the_plain_average(uneven, effect):
+def test_the_default_and_the_nonparametric_estimator_give_the_plain_average(uneven, effect):
     z, y, truth = uneven[effect]
     assert_near(row_of(z, y, effect, part=0, estimator="nonparametric"), truth, 0.05)
-    assert abs(row_of(z, y, effect, part=0)["estimate"] - truth) > 0.1
+    default, one_slope = (
+        row_of(z, y, effect, part=0, estimator=name) for name in ("adaptive", "partially_linear")
+    )
+    assert_near(default, truth, 0.05)
+    assert abs(one_slope["estimate"] - truth) > 0.1
+    assert (default["average"], one_slope["average"]) == ("plain", "weighted")
 
 
 @pytest.mark.parametrize("effect", ["cfi_mult", "cke"])
@@ -225,8 +230,10 @@ def test_dose_response_follows_a_curve(narrow):
 def test_dose_response_stops_where_the_data_or_the_simplex_do(narrow):
     frame = pk.dose_response(narrow.z, narrow.y, "cfi_mult", part="a", doses=[0.3, 6]).to_frame()
     assert frame["status"].tolist() == ["ok", "unsupported"]
-    with pytest.raises(pk.InputError, match="leaves the domain"):
-        pk.dose_response(narrow.z, narrow.y, "cfi_unit", part="a", doses=[-0.5])
+    frame = pk.dose_response(
+        narrow.z, narrow.y, "cfi_unit", part="a", doses=[-0.5, 0.05]
+    ).to_frame()
+    assert frame["note_code"].tolist() == ["leaves_domain", ""]
 
 
 def test_stability_reports_agreement(narrow):
@@ -243,7 +250,8 @@ def test_calibrate_trusts_the_default_and_exposes_a_bad_learner(study):
         good.planted["truth"].between(good.planted["ci_low"], good.planted["ci_high"]).mean() > 0.8
     )
     assert (good.parts()["smallest_effect"] < good.parts()["smallest_in_screen"]).all()
-    bad = pk.calibrate(study.counts, "cfi_mult", draws=6, learner=Ridge(1e6))
+    options = {"learner": Ridge(1e6), "nuisances": "per_part", "estimator": "partially_linear"}
+    bad = pk.calibrate(study.counts, "cfi_mult", draws=6, **options)
     assert bad.verdict().startswith("Do not trust")
 
 

@@ -105,7 +105,9 @@ def test_the_methods_follow_the_settings(study, screened):
     assert "Benjamini Y" in shared
     y, groups = study.metadata["outcome"], study.metadata["household"]
     options = {"part": "taxon_001", "learner": "ridge", "folds": 3, "groups": groups}
-    own = section(pk.estimate(study.counts, y, "cfi_mult", **options), "methods")
+    own = section(
+        pk.estimate(study.counts, y, "cfi_mult", nuisances="per_part", **options), "methods"
+    )
     assert all(words in own for words in ["3 folds", "RidgeCV", "clustered", "both the outcome"])
     assert "once per fold" not in own
     assert "Benjamini" not in own

@@ -88,9 +88,11 @@ class PerPart:
         if weighted.weights is None and not self._has_fixed_effects:
             left = ell - predicted[0], working.y - predicted[1]
             partialled = Partialled(left[0], *left, lambda slope: left[1] - slope * left[0])
+            centre = predicted[0]
         else:
             plain = None if design.groups is None else LeastSquares(main, weighted)
             partialled, *left = partial_out(ell, working.y, controls, len(ell), None, plain)
+            centre = ell - partialled.instrument
         path = None if self.coordinates.is_jump else self._path
         return Nuisances(
             is_jump=self.coordinates.is_jump,
@@ -100,6 +102,7 @@ class PerPart:
             precision=working.precision,
             ell=ell,
             at_start=self.coordinates.at_start[self.rows],
+            centre=centre,
             ell_residual=left[0],
             y_residual=left[1],
             partialled=partialled,

@@ -73,19 +73,24 @@ class Features:
 
     def without(self, sets: list[Array]) -> Removals:
         n, members = self.n_samples, np.concatenate(sets)
-        found = self.shares[:, members]
-        member = np.repeat(np.arange(len(members)), np.diff(found.indptr))
-        removal = np.repeat(np.arange(len(sets)), list(map(len, sets)))[member]
-        changed, entry = np.unique(removal * n + found.indices, return_inverse=True)
+        # Where each member's non-zero shares are stored, and which removal and sample each is of.
+        sizes = self.prevalence[members]
+        stored = np.repeat(self.shares.indptr[members] - sizes.cumsum() + sizes, sizes)
+        stored += np.arange(len(stored))
+        removal = np.repeat(np.repeat(np.arange(len(sets)), list(map(len, sets))), sizes)
+        cell = removal * n + self.shares.indices[stored]
+        order = np.argsort(cell, kind="stable")
+        cell, shares = cell[order], self.shares.data[stored[order]]
+        first = np.flatnonzero(np.diff(cell, prepend=-1))  # of each entry's shares
+        changed, bounds = cell[first], np.append(first, len(cell))
+
         cells = np.tile(np.arange(n), (len(sets), 1))
         cells.ravel()[changed] = n + np.arange(len(changed))
-        rows, inside = changed % n, np.bincount(entry, found.data).astype(float)
-        has_others = np.bincount(entry) < self.richness[rows]
-        columns = features_of(members[member])
-        taken = sparse.csr_array(
-            (transform(found.data).T.ravel().astype(np.float32), (np.repeat(entry, 3), columns)),
-            (len(changed), 3 * self.n_parts),
-        )
+        rows, inside = changed % n, np.add.reduceat(shares, first)
+        has_others = np.diff(bounds) < self.richness[rows]
+        values = transform(shares).T.astype(np.float32, order="C").ravel()
+        columns = features_of(np.repeat(members, sizes)[order])
+        taken = sparse.csr_array((values, columns, 3 * bounds), (len(rows), 3 * self.n_parts))
         starts = np.searchsorted(changed, n * np.arange(len(sets) + 1))
         outside = np.where(has_others, np.maximum(1 - inside, 1e-16), 0)
         return Removals(sets, cells, starts, rows, inside, outside, taken)

@@ -93,6 +93,7 @@ class _Regression:
             precision=working.precision,
             ell=self.ell,
             at_start=self.at_start,
+            centre=self.ell - ell_residual * controls.share_left[..., None],
             ell_residual=ell_residual,
             y_residual=y_residual,
             partialled=partialled,
@@ -187,7 +188,7 @@ class Single(_Regression):
         fits, predictions = self.batch.fits, self._predictions(outcome, repeat)
         working = fits.working[outcome][repeat].among(self.fitted)
         bases = self._base(self.design.reweighted(working.precision))
-        centre = self.ell - bases[0].residuals(self.ell[None])[0] / bases[0].share_left
+        centre = self.ell - bases[0].residuals(self.ell[None])[0]
         if working.precision is not None:
             covariates = self.first[: len(fits.covariates)]
             columns = np.concatenate([covariates, predictions, [centre, self.ell]])

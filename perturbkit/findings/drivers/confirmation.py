@@ -51,7 +51,7 @@ class Confirmation:
     ) -> None:
         self.community, self.y, self.parts = community, y, np.sort(parts)
         self._has_lead = lead is not None
-        projection, self._removal = community.projection, community.features.without(self.parts)
+        projection, self._removal = community.projection, community.features.without([self.parts])
         self._rest = np.ones(len(y), np.float32)
         self._rest[self._removal.rows] = self._removal.outside
         others = community.shares(sorted(model.parts.difference(parts)))
