@@ -17,7 +17,6 @@ from perturbkit.api.steps import step_of
 from perturbkit.errors import InputError
 from perturbkit.estimation.problem import Job
 from perturbkit.learn.base import AssumptionWarning, labelled_frame, warn
-from perturbkit.learn.parts import lineages_of
 from perturbkit.learn.synthesis import generator
 from perturbkit.simplex import Array, closure
 from perturbkit.study import Samples, align
@@ -149,9 +148,7 @@ def _estimator(model: Any, table: Any, covariates: Any) -> _Subject:
     def predict(amounts: Array, places: Array) -> Array:
         x: Any = amounts
         if isinstance(table, pd.DataFrame):
-            x = labelled_frame(
-                amounts, given.parts, lineages_of(given.parts, table.attrs.get("taxonomy", {}))
-            ).set_axis(samples.ids[places])
+            x = labelled_frame(amounts, given.parts, given.lineages).set_axis(samples.ids[places])
         extra = (
             {}
             if covariates is None

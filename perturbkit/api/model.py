@@ -18,14 +18,14 @@ from perturbkit.learn.ensemble import Ensemble
 from perturbkit.learn.evaluation import cross_validate
 from perturbkit.learn.familiar import FALSE_ALARMS, Familiar
 from perturbkit.learn.labelled import label, remarks
-from perturbkit.learn.labels import class_codes, missing
+from perturbkit.learn.labels import class_codes
 from perturbkit.learn.metrics import NAMES, fold_scores
-from perturbkit.learn.parts import LEAST_MATCH, KnownParts, Match, lineages_of
+from perturbkit.learn.parts import LEAST_MATCH, KnownParts, Match
 from perturbkit.learn.synthesis import generator
 from perturbkit.learn.validation import fit_rows, testable
 from perturbkit.simplex import Array, closure
 from perturbkit.study import Samples, align
-from perturbkit.study.variables import as_numbers
+from perturbkit.study.variables import as_numbers, missing
 
 __all__ = ["Model", "Prediction", "load_model", "train"]
 
@@ -167,18 +167,14 @@ class Model:
         if isinstance(table, pd.DataFrame) and _is_transposed(table, self.parts.labels):
             table = table.T
         samples = align(table, outcome, covariates=covariates if self.covariates else None)
-        given, n_parts = samples.table, len(self.parts.labels)
-        labels, lineages = (
-            list(given.parts),
-            lineages_of(given.parts, getattr(table, "attrs", {}).get("taxonomy", {})),
-        )
-        by_position = set(self.parts.labels) == {str(k) for k in range(n_parts)}
-        if isinstance(given.parts, pd.RangeIndex) and not (by_position and len(labels) == n_parts):
+        given, width = samples.table, len(samples.table.parts)
+        positions = pd.RangeIndex(width)
+        if given.parts.equals(positions) and set(self.parts.labels) != set(map(str, positions)):
             raise InputError(
-                f"The table's {len(labels)} columns have no labels, so they cannot be matched to "
-                f"the model's {n_parts} parts. Give a DataFrame with the parts' names."
+                f"The table's {width} columns have no labels, so they cannot be matched to the "
+                f"model's {len(self.parts.labels)} parts. Give a DataFrame with the parts' names."
             )
-        match = self.parts.match(labels, lineages, samples.values.toarray())
+        match = self.parts.match(list(given.parts), given.lineages, samples.values.toarray())
         encoded, notes = encode(
             self.covariates, samples.variables.get("covariate"), len(samples.rows)
         )

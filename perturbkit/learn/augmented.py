@@ -19,6 +19,7 @@ from perturbkit.learn.base import (
     labelled_frame,
 )
 from perturbkit.learn.covariates import as_frame
+from perturbkit.learn.folds import as_groups
 from perturbkit.learn.leaks import Family, fit_without_leaks, steps_of
 from perturbkit.learn.synthesis import (
     Method,
@@ -61,14 +62,10 @@ class _Augmented(MetaEstimatorMixin, CompositionEstimator):
         rng = generator(self.random_state)
         estimator = seeded(self.estimator, int(rng.integers(2**31 - 1)))
         prefix, final = steps_of(estimator)[-1]
-        weighted, weight = (
-            has_fit_parameter(final, "sample_weight"),
-            examples.weights(sample_weight),
-        )
-        groups, covariates = (
-            examples.beside(groups, "group"),
-            examples.beside(covariates, "covariate"),
-        )
+        weighted = has_fit_parameter(final, "sample_weight")
+        weight = examples.weights(sample_weight)
+        groups = as_groups(examples.beside(groups, "group"), len(weight))
+        covariates = examples.beside(covariates, "covariate")
         if covariates is not None and not has_fit_parameter(estimator, "covariates"):
             raise InputError(
                 f"{type(estimator).__name__} takes no covariates; the default model does."
@@ -78,10 +75,8 @@ class _Augmented(MetaEstimatorMixin, CompositionEstimator):
         real = np.arange(len(weight))
         if sample_weight is not None and not weighted:
             real = _repeated_rows(weight, self.n_features_in_, final)
-            weight, groups = (
-                np.ones(len(real)),
-                real if groups is None else np.asarray(groups)[real],
-            )
+            weight = np.ones(len(real))
+            groups = real if groups is None else groups[real]  # no fold may part a row's copies
         z, y = closure(examples.table[real]), examples.y[real]
         new, new_weight = self._children(z, y, weight, weighted, rng)
         self.n_synthetic_ = len(new.y)
@@ -95,12 +90,11 @@ class _Augmented(MetaEstimatorMixin, CompositionEstimator):
             if weighted and (self.n_synthetic_ or sample_weight is not None):
                 extra[f"{prefix}sample_weight"] = weight[rows]
             if groups is not None and has_fit_parameter(model, "groups"):
-                extra["groups"] = np.asarray(groups)[parent[rows]]
+                extra["groups"] = groups[parent[rows]]
             if covariates is not None:
                 extra["covariates"] = _rows_of(covariates, real[parent[rows]])
-            return model.fit(
-                self._shown(x if len(rows) == len(x) else x[rows]), labels[rows], **extra
-            )
+            some = x if len(rows) == len(x) else x[rows]  # a large table is not copied
+            return model.fit(self._shown(some), labels[rows], **extra)
 
         family = Family(y, groups, new.first, new.second)
         self.estimator_ = fit_without_leaks(estimator, fit, x, family, rng)
@@ -119,9 +113,8 @@ class _Augmented(MetaEstimatorMixin, CompositionEstimator):
         if self.method is None or not self.factor:
             nobody = np.empty(0, dtype=int)
             return Synthetic(z[nobody], y[nobody], nobody, nobody), weight[nobody]
-        augmenter = as_augmenter(
-            self.method, range(z.shape[1]) if self._parts is None else self._parts
-        )
+        parts = range(z.shape[1]) if self._parts is None else self._parts
+        augmenter = as_augmenter(self.method, parts)
         rows, pooled = distinct_rows(z, y, weight * z.any(axis=1))
         odds = self.synthetic_share / (1 - self.synthetic_share)
         if weighted:

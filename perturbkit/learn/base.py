@@ -14,10 +14,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from perturbkit.errors import InputError, listing
-from perturbkit.learn.labels import class_codes, clean_labels, missing
-from perturbkit.learn.parts import KnownParts, lineages_of
+from perturbkit.learn.labels import class_codes, clean_labels, unlabelled
+from perturbkit.learn.parts import KnownParts
 from perturbkit.simplex import Array
-from perturbkit.study.lineage import Taxonomy
+from perturbkit.study.lineage import Taxonomy, lineages_of
 
 _AS_FLOATS: dict[str, Any] = {
     "dtype": np.float64,
@@ -64,7 +64,7 @@ class Examples:
 
     def renumbered(self, cv: Any) -> Any:
         """A `cv` parameter. If it lists rows of `X`, it then lists positions among those used."""
-        if not isinstance(cv, Iterable):
+        if isinstance(cv, str) or not isinstance(cv, Iterable):
             return cv
         rows = np.flatnonzero(self.used)
         return [tuple(np.flatnonzero(np.isin(rows, side)) for side in split) for split in cv]
@@ -147,7 +147,7 @@ class BaseClassifier(ClassifierMixin, CompositionEstimator):
         predicted = class_codes(self.predict(X), self.classes_)
         labels = pd.Series(np.ravel(by_sample(X, y, "outcome")))
         codes = class_codes(labels, self.classes_)
-        weight = ((codes >= 0) | ~missing(labels)) * (
+        weight = ((codes >= 0) | ~unlabelled(labels)) * (
             1 if sample_weight is None else np.array(sample_weight)
         )
         return float(np.average(codes == predicted, weights=weight))

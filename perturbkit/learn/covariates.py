@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from perturbkit.errors import InputError, listing
-from perturbkit.learn.labels import missing
+from perturbkit.learn.labels import class_codes, unlabelled
 from perturbkit.simplex import Array
-from perturbkit.study.cells import folded
-from perturbkit.study.variables import as_levels, as_numbers
+from perturbkit.study.dates import as_dates
+from perturbkit.study.variables import as_levels, as_numbers, missing
 
 #: A category with more levels than this, and than half of the samples, is taken for an ID.
 _FEW_LEVELS = 5
@@ -34,11 +34,11 @@ class Covariate:
     @classmethod
     def fit(cls, column: pd.Series) -> Self:
         name = str(column.name)
-        if (values := as_numbers(column, "covariate")) is not None:
+        if (values := _numbers(column)) is not None:
             known = values[~np.isnan(values)]
             mean, sd = (known.mean(), known.std()) if len(known) else (0, 0)
             return cls(name, None, np.array([mean], dtype=float), float(sd or np.inf))
-        levels, counts = np.unique(_levels(column)[~missing(column)], return_counts=True)
+        levels, counts = np.unique(as_levels(column, [])[~unlabelled(column)], return_counts=True)
         if len(levels) > max(len(column) / 2, _FEW_LEVELS):
             raise InputError(
                 f"The covariate {name!r} has {len(levels)} different values in {len(column)} "
@@ -49,11 +49,11 @@ class Covariate:
     def read(self, column: pd.Series) -> Array:
         """The columns for these samples, with NaN where the value cannot be used."""
         if self.levels is not None:
-            codes = pd.Index(self.levels).get_indexer(_levels(column))[:, None]
+            codes = class_codes(column, self.levels)[:, None]
             values = np.where(codes < 0, np.nan, codes == np.arange(len(self.levels)))
         elif missing(column).all():
             values = np.full((len(column), 1), np.nan)
-        elif (numbers := as_numbers(column, "covariate")) is not None:
+        elif (numbers := _numbers(column)) is not None:
             values = numbers[:, None]
         else:
             raise InputError(
@@ -96,5 +96,8 @@ def as_frame(covariates: Any) -> pd.DataFrame:
     return frame
 
 
-def _levels(column: pd.Series) -> Array:
-    return np.array([folded(text) for text in as_levels(column, [])], dtype=object)
+def _numbers(column: pd.Series) -> Array | None:
+    """Dates count from 1970, and not from a cohort's first, so that every cohort agrees."""
+    if (dates := as_dates(column, "covariate")) is not None:
+        column = dates - pd.Timestamp(0, tz="UTC")
+    return as_numbers(column, "covariate")

@@ -10,13 +10,13 @@ import pandas as pd
 from perturbkit.errors import InputError, listing
 from perturbkit.learn.base import labelled_frame
 from perturbkit.learn.covariates import encode, fit_covariates
-from perturbkit.learn.parts import lineages_of
+from perturbkit.learn.labels import unlabelled
 from perturbkit.simplex import Array
 from perturbkit.study import Samples, align
-from perturbkit.study.cells import folded, gaps, texts_of
+from perturbkit.study.cells import folded
 from perturbkit.study.coding import levels_of, read_outcome
 from perturbkit.study.foreign import as_pandas
-from perturbkit.study.variables import as_levels, as_numbers
+from perturbkit.study.variables import as_levels, as_numbers, missing
 
 #: Whole numbers with at most this many values are taken for class codes.
 MOST_CODES = 10
@@ -105,7 +105,7 @@ def label(
         table=samples.values.toarray(),
         ids=samples.ids,
         parts=samples.table.parts,
-        lineages=lineages_of(samples.table.parts, getattr(table, "attrs", {}).get("taxonomy", {})),
+        lineages=samples.table.lineages,
         y=y if classes is None else np.nan_to_num(y).astype(int),
         classes=classes,
         outcome_name=str(column.name),
@@ -140,12 +140,10 @@ def _encode(
             return values, None, nobody
     if compare is not None:
         (pair,) = read_outcome(column, None, compare, notes)
-        return pair.values, list(pair.levels or ()), np.isnan(pair.values) & ~gaps(texts_of(column))
+        return pair.values, list(pair.levels or ()), np.isnan(pair.values) & ~missing(column)
     texts = as_levels(column, notes)
-    missing = gaps(texts)
-    if values is None:  # among words, "None" is an answer
-        missing &= np.array([folded(text) != "none" for text in texts])
-    levels = sorted(set(texts[~missing]), key=lambda t: (t.isdigit() and len(t), folded(t)))
+    gap = unlabelled(column) if values is None else missing(column)
+    levels = sorted(set(texts[~gap]), key=lambda t: (t.isdigit() and len(t), folded(t), t))
     if values is None and len(levels) == 2:  # the natural baseline comes first
         levels = levels_of(column, texts)
     if len(levels) > max(len(texts) / 2, MOST_CODES):
@@ -153,4 +151,4 @@ def _encode(
             f"The outcome {str(column.name)!r} has {len(levels)} different values in "
             f"{len(texts)} samples, like an ID, so they cannot be classes."
         )
-    return np.where(missing, np.nan, pd.Index(levels).get_indexer(texts)), levels, nobody
+    return np.where(gap, np.nan, pd.Index(levels).get_indexer(texts)), levels, nobody

@@ -7,13 +7,13 @@ import pandas as pd
 
 from perturbkit.errors import listing
 from perturbkit.simplex import Array
-from perturbkit.study.cells import folded, gaps, texts_of
-from perturbkit.study.variables import as_levels
+from perturbkit.study.cells import folded, texts_of
+from perturbkit.study.variables import as_levels, missing
 
 
-def missing(column: pd.Series) -> Array:
-    texts = texts_of(column)
-    return gaps(texts) & np.array([folded(text) != "none" for text in texts], dtype=bool)
+def unlabelled(column: pd.Series) -> Array:
+    """Which samples have no level. Among words, "None" is an answer, such as no treatment."""
+    return missing(column) & np.array([folded(text) != "none" for text in texts_of(column)], bool)
 
 
 def clean_labels(labels: Array, given: Any) -> tuple[Array, Array, list[str]]:
@@ -26,7 +26,7 @@ def clean_labels(labels: Array, given: Any) -> tuple[Array, Array, list[str]]:
         return labels, everyone, notes
     column = given if isinstance(given, pd.Series) else pd.Series(labels, dtype=object)
     column = column.rename("outcome") if column.name is None else column
-    cleaned, gap = as_levels(column, notes).astype(labels.dtype), missing(column)
+    cleaned, gap = as_levels(column, notes).astype(labels.dtype), unlabelled(column)
     # Of "known" and "unknown", or of "+" and "-", both are classes.
     if not gap.any() or len(set(cleaned[~gap])) < 2:
         return cleaned, everyone, notes
@@ -37,8 +37,10 @@ def clean_labels(labels: Array, given: Any) -> tuple[Array, Array, list[str]]:
 
 
 def class_codes(labels: Any, classes: Any) -> Array:
-    """Each label's position among a model's classes, however it is spelt, or −1."""
+    """Each label's position among a model's classes or levels, however it is spelt, or −1."""
     names = texts_of(classes)
-    position = {folded(name): k for k, name in enumerate(names)}
     exact = {name: k for k, name in enumerate(names)}
-    return np.array([exact.get(text, position.get(folded(text), -1)) for text in texts_of(labels)])
+    loose = {folded(name): k for k, name in enumerate(names)}
+    if len(loose) < len(names):  # case has a meaning, as in the genotypes Aa and aa
+        loose = {}
+    return np.array([exact.get(text, loose.get(folded(text), -1)) for text in texts_of(labels)])

@@ -96,7 +96,7 @@ class _Stopping:
 
 
 def _stopping(parameters: dict[str, Any], n_rows: int) -> _Stopping | None:
-    if "early_stopping" in parameters:
+    if {"early_stopping", "max_iter"} <= parameters.keys():
         asked = parameters["early_stopping"]
         on = n_rows > _AUTO_STOPPING_ROWS if asked == "auto" else asked
         return _Stopping({"early_stopping": False}, "max_iter", "n_iter_") if on else None

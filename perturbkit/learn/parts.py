@@ -12,7 +12,7 @@ from scipy import sparse
 from perturbkit.errors import InputError, listing
 from perturbkit.simplex import Array, closure
 from perturbkit.study.cells import folded, text_of
-from perturbkit.study.lineage import is_lineage, is_named, short_name, taxa
+from perturbkit.study.lineage import PREFIXES, is_named, short_name, taxa
 
 #: A table is refused if the model knows less of it than this, or it has less of the model.
 LEAST_MATCH = 0.5
@@ -169,10 +169,6 @@ class Match:
         )
 
 
-def lineages_of(parts: Any, taxonomy: Any) -> list[str]:
-    return [taxonomy.get(p) or (str(p) if is_lineage(str(p)) else "") for p in parts]
-
-
 # A part's label and lineage.
 _Part = tuple[str, str]
 
@@ -201,7 +197,9 @@ def _named_taxa(lineage: str) -> list[str]:
 
 def _cut(lineage: str, depth: int | None) -> str:
     path = taxa(lineage)
-    return ";".join(path[:depth]) if depth and len(path) > depth else lineage
+    if depth is None or len(path) <= depth:
+        return lineage
+    return ";".join(f"{p}__{taxon}" for p, taxon in zip(PREFIXES, path[:depth], strict=False))
 
 
 def _name(label: str, lineage: str) -> str:

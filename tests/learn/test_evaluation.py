@@ -8,6 +8,7 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
+import perturbkit as pk
 from perturbkit import InputError
 from perturbkit.learn import CLR, augment, evaluate, metrics
 from perturbkit.learn.evaluation import _differences
@@ -129,10 +130,11 @@ def test_many_whole_codes_are_not_averaged(cohort):
     assert (augment(cohort[0], codes, factor=2, numeric=True).outcome % 1).any()
 
 
-def test_synthetic_rows_are_marked_by_their_ids(cohort):
+def test_synthetic_rows_are_not_taken_for_samples(cohort):
     made = augment(*cohort, factor=1)
-    marked = made.table.index.str.fullmatch(r"_*synthetic_\d+")
-    assert marked.tolist() == made.details["synthetic"].tolist() == [False] * 120 + [True] * 120
+    for analysis in (evaluate, pk.train, pk.screen):
+        with pytest.raises(InputError, match="output of augment: 120 of its rows"):
+            analysis(made.table, made.outcome)
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 
 from perturbkit import InputError, learn, simplex
 from perturbkit.learn import AugmentedClassifier, CompositionClassifier
+from perturbkit.learn.covariates import encode, fit_covariates
 from perturbkit.learn.forest import Forest
 from perturbkit.learn.training import TrainingSet
 
@@ -194,6 +195,14 @@ def test_labels_are_cleaned_as_evaluate_cleans_them(cohort, model):
     assert model.classes_.tolist() == ["case", "control"]
     right = (model.predict(counts) == y)[messy != "not provided"]
     assert model.score(counts, messy) == pytest.approx(right.mean())
+
+
+def test_a_covariate_reads_the_same_in_any_cohort():
+    known = pd.DataFrame({"day": pd.date_range("2020", periods=6), "gene": ["AA", "Aa", "aa"] * 2})
+    fitted = fit_covariates(known)
+    whole = encode(fitted, known, 6)[0]
+    assert len(np.unique(whole[:, 1:], axis=0)) == 3
+    np.testing.assert_allclose(encode(fitted, known[4:].astype(str), 2)[0], whole[4:])
 
 
 def test_a_word_for_a_gap_can_be_one_of_two_classes(cohort):
