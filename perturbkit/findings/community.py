@@ -79,6 +79,10 @@ class Community:
         products = self.features.matrix @ (residual * self.projection.root_weights)
         return np.abs(products * self.scales).reshape(-1, 3) * (self.prior > 0)[:, None]
 
+    def design_effect(self, y: Array) -> float:
+        """How many samples count as one, for a typical part's score."""
+        return float(np.median(self.projection.design_effects(self.pooled[:30], y)))
+
     def _residual_lengths(self, levels: sparse.csr_array) -> Array:
         step = max(1, POOL_CELLS // self.n_samples)
         blocks = (levels[first : first + step] for first in range(0, self.n_parts, step))

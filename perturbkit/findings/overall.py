@@ -62,14 +62,25 @@ def _statistics(community: Community, y: Array, bundles: Array, signs: Array) ->
     broad = np.vstack([summaries[: N_DIVERSITY + 3], curvature(summaries[N_DIVERSITY:])])
     broad = by_bundle @ standardised(projection.residuals(standardised(broad))).T / np.sqrt(n)
 
-    blocks = []
-    for some in np.array_split(signs, len(signs) // (DRAWS + 1)):
-        some = some.astype(np.float32)
+    restored, blocks = _restored(y, bundles, covariates), []
+    for first in range(0, len(signs), DRAWS + 1):
+        some = signs[first : first + DRAWS + 1].astype(np.float32)
         # Flipped residuals are no longer orthogonal to the covariates, as the observed ones are.
         variance = np.maximum(1 - ((some @ covariates) ** 2).sum(axis=1) / n, 1e-6)
+        some[first == 0 :] *= restored  # all but the observed signs
         sums = [_power_sums(some @ totals, variance) for totals in (plain, damped, broad)]
         blocks.append([*sums[0], *sums[1], sums[2][1]])
     return np.hstack(blocks)
+
+
+def _restored(y: Array, bundles: Array, covariates: Array) -> Array:
+    """A factor for each bundle, above 1 where the covariates shrank its residuals more than most.
+
+    That is so for a heavy weight or an outlying covariate.
+    """
+    fitted = (covariates**2).sum(axis=1)
+    leverage, usual = fitted / (np.bincount(bundles, y**2) + 1e-12), fitted.sum() / len(y)
+    return (1 - usual) / (1 - np.minimum(leverage, max(usual, 0.7)))
 
 
 def _power_sums(scores: Array, variance: Array) -> tuple[Array, Array]:

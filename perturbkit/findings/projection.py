@@ -8,8 +8,8 @@ from perturbkit.simplex import Array
 from perturbkit.study import Design, Outcome
 
 #: Bends and products of covariates may use up one degree of freedom for this many units.
-UNITS_PER_EXTRA_TERM = 25
-MOST_KNOTS = 5
+UNITS_PER_EXTRA_TERM = 20
+MOST_BENDS = 6
 #: A covariate with more values than this may have a curved effect.
 FEW_VALUES = 4
 #: Residuals are cut at this many standard deviations, so that no one sample decides a test.
@@ -31,15 +31,32 @@ class Projection:
         self.design = design
         self.root_weights = np.sqrt(design.weigh(np.ones(design.n_samples, np.float32)), dtype="f4")
         terms = _flexible(covariates.T, design.n_units // UNITS_PER_EXTRA_TERM)
-        terms = np.vstack([np.ones(design.n_samples), design.absorb(terms)]) * self.root_weights
+        terms = design.absorb(np.vstack([np.ones(design.n_samples), terms]))
+        terms[0] = 1
+        terms *= self.root_weights
         _, sizes, directions = np.linalg.svd(terms, full_matrices=False)
         self.basis = directions[sizes > 1e-6 * sizes[0]].astype(np.float32)
         self.df = design.n_samples - design.n_absorbed - (len(self.basis) - 1)
 
     def residuals(self, values: Array) -> Array:
         """What the covariates leave of each row of `values` (..., n)."""
+        if not values.size:
+            return values.astype(np.float32)
         values = self.design.absorb(values).astype(np.float32, copy=False) * self.root_weights
         return values - (values @ self.basis.T) @ self.basis
+
+    def design_effects(self, features: Array, y: Array) -> Array:
+        """For each residual feature, how many times the design inflates its score's variance.
+
+        That is if y's errors had one variance before weighting, and one correlation within groups.
+        """
+        design, roots = self.design, self.root_weights
+        pairs = design.variance(np.ones(len(y))) - len(y)
+        errors = standardised(y / roots)
+        shared = np.clip((design.variance(errors) - len(y)) / pairs, 0, 1) if pairs else 0
+        terms = features * roots
+        variance = (1 - shared) * np.vecdot(terms, terms) + shared * design.variance(terms)
+        return np.maximum(variance / (np.vecdot(features, features) + 1e-20), 1)
 
     def response(self, outcome: Outcome) -> Array:
         """The outcome's score residual with a mean square of 1; zeros if nothing is left of it.
@@ -62,12 +79,13 @@ def standardised(values: Array) -> Array:
 
 
 def _flexible(covariates: Array, room: int) -> Array:
-    """The covariates (k, n), with hinges at quantiles and their products, as `room` allows."""
+    """The covariates (k, n), with squares, hinges at quantiles and products, as `room` allows."""
     covariates = standardised(covariates)
     curved = [row for row in covariates if len(np.unique(row)) > FEW_VALUES]
-    n_knots = min(room // max(len(curved), 1), MOST_KNOTS)
-    levels = np.linspace(0, 1, n_knots + 2)[1:-1]
-    extra = [np.maximum(row, knot) for row in curved for knot in np.quantile(row, levels)]
+    each = min(room // max(len(curved), 1), MOST_BENDS)
+    levels = np.linspace(0, 1, each + 1)[1:-1]
+    extra = [row**2 for row in curved if each]
+    extra += [np.maximum(row, knot) for row in curved for knot in np.quantile(row, levels)]
     if len(extra) + len(covariates) * (len(covariates) - 1) // 2 <= room:
         extra += [first * second for first, second in itertools.combinations(covariates, 2)]
     return np.vstack([covariates, *extra])

@@ -20,25 +20,27 @@ Block = tuple[Array, Sequence[float]]
 class Ridge:
     """y on blocks of features (k, n), each block with the best of its own candidate penalties.
 
+    Where samples come in groups, each `repeats` of them count as one.
+
     Attributes:
         choices: Every combination of one penalty for each block.
         evidences: The log marginal likelihood of each, up to a constant:
             -(df log(yᵀ(I - H)y) + log det(I + FFᵀ / penalties)) / 2.
     """
 
-    def __init__(self, blocks: Sequence[Block], y: Array, df: float) -> None:
+    def __init__(self, blocks: Sequence[Block], y: Array, df: float, repeats: float = 1) -> None:
         # With y as the last row, the last entry of the Cholesky factor is the residual's length.
         rows = np.concatenate([*(features for features, _ in blocks), y[None]], dtype=np.float32)
         self.features, self._y, k = rows[:-1], y, len(rows) - 1
         self.choices = choices = list(itertools.product(*(penalties for _, penalties in blocks)))
-        penalties = np.repeat(choices, [len(features) for features, _ in blocks], axis=1)
+        penalties = repeats * np.repeat(choices, [len(rows) for rows, _ in blocks], axis=1)
         grams = np.tile((rows @ rows.T).astype(float), (len(choices), 1, 1))
         diagonals = np.einsum("cii->ci", grams)
         diagonals *= 1 + 1e-5  # more than single precision can lose
         diagonals[:, :k] += penalties
         factors = np.linalg.cholesky(grams)
         logs = np.log(np.einsum("cii->ci", factors))
-        self.evidences = -df * logs[:, k] - (logs[:, :k] - np.log(penalties) / 2).sum(axis=1)
+        self.evidences = -df / repeats * logs[:, k] - (logs[:, :k] - np.log(penalties) / 2).sum(axis=1)
         self._factor = factors[self.evidences.argmax(), :k, :k]
 
     @property

@@ -14,10 +14,9 @@ from perturbkit.estimation.whole_table.features import features_of, transform
 from perturbkit.findings.community import N_DIVERSITY, Community, curvature
 from perturbkit.findings.drivers.proposal import Model
 from perturbkit.findings.drivers.shapes import reference, shapes
-from perturbkit.findings.projection import standardised
+from perturbkit.findings.projection import Projection, standardised
 from perturbkit.findings.ridge import BACKGROUND, CHOSEN, Ridge
 from perturbkit.simplex import Array
-from perturbkit.study import Design
 
 #: The controls hold at least this many components and neighbours, and more in a large study.
 N_COMPONENTS, N_NEIGHBOURS, SAMPLES_PER_MORE = 12, 8, 60
@@ -50,14 +49,14 @@ class Confirmation:
         self, community: Community, y: Array, parts: Sequence[int], lead: int | None, model: Model
     ) -> None:
         self.community, self.y, self.parts = community, y, np.sort(parts)
-        self._has_lead = lead is not None
+        self._has_lead, self._repeats = lead is not None, community.design_effect(y)
         projection, self._removal = community.projection, community.features.without([self.parts])
         self._rest = np.ones(len(y), np.float32)
         self._rest[self._removal.rows] = self._removal.outside
         others = community.shares(sorted(model.parts.difference(parts)))
         total = reference(others, self._rest, model.openness if len(others) else 1.0)
         self._others = projection.residuals(shapes(others / total).reshape(-1, len(y)))
-        self._df = projection.df - DF_PER_LEAD * len(others)
+        self._df = projection.df - DF_PER_LEAD * len(others) * self._repeats
 
         share = 1 - self._rest if lead is None else community.shares([lead])[0]
         curves = shapes(share / (total + share))
@@ -86,20 +85,20 @@ class Confirmation:
         """The harmonic mean of the p-values of the curves, each in both directions."""
         projection = self.community.projection
         curves = self._curves[np.vecdot(self._curves, self._curves) > 1e-3 * len(self.y)]
-        if not len(curves) or self._df < FEWEST_DF:
+        if not len(curves) or self._df < FEWEST_DF * self._repeats:
             return Test(1.0, 1)
         fit = self._fit(self._others, [penalty])
         if np.mean(fit.residual**2) < 1 - BENT_FROM:
             index = standardised((self.y - fit.residual) / projection.root_weights)
             bends = standardised(np.array([np.tanh(1.5 * index), np.tanh(6 * index), abs(index)]))
             fit = self._fit(np.vstack([self._others, projection.residuals(bends)]), [penalty])
-        t, tails = _score_tests(curves, fit, self.y, self._df, projection.design)
+        t, tails = _score_tests(curves, fit, self.y, self._df, projection)
         p = 2 * len(tails) / (1 / np.maximum(tails, 1e-300) + 1 / (1 - tails)).sum()
         return Test(float(p), 1 if t[tails.argmin()] > 0 else -1)
 
     def _fit(self, chosen: Array, penalties: Sequence[float]) -> Ridge:
         blocks = [(chosen, CHOSEN), (self._background, penalties)]
-        return Ridge(blocks, self.y, self.community.projection.df)
+        return Ridge(blocks, self.y, self.community.projection.df, self._repeats)
 
     def _members_alike(self) -> Array:
         """For each kind of feature, the sum of the members' standardised ones."""
@@ -136,7 +135,7 @@ class Confirmation:
 
 
 def _score_tests(
-    curves: Array, fit: Ridge, y: Array, df: float, design: Design
+    curves: Array, fit: Ridge, y: Array, df: float, projection: Projection
 ) -> tuple[Array, Array]:
     """Each curve's t statistic when added to the fit, and the tail beyond it on its own side."""
     left, residual = fit.left_of(curves).astype(float), fit.residual.astype(float)
@@ -144,18 +143,20 @@ def _score_tests(
     slope = score / information
     errors = residual - slope[:, None] * left
     noise = np.maximum(residual @ y - slope * score, 1e-9) / (df - 1)
-    # Groups, weights and unequal variances raise the variance. Chance is not let to lower it.
-    terms = left * errors
-    terms -= terms.mean(axis=1, keepdims=True)
-    alike = np.vecdot(left, left) * np.mean(errors**2, axis=1) + 1e-12
-    inflation = np.maximum(design.variance(terms) / alike, 1)
+    # The sandwich allows for unequal variances. But it rests on few samples, whose errors the fit
+    # may have soaked up, so it is not let to fall below what the design alone implies.
+    design, squares = projection.design, np.vecdot(left, left) + 1e-12
+    leverage = design.spread(design.total(left**2)) / squares[:, None]
+    sandwich = design.variance(left * errors / (1 - np.minimum(leverage, 0.5)))
+    inflation = sandwich / (squares * np.mean(errors**2, axis=1) + 1e-12)
+    inflation = np.maximum(inflation, projection.design_effects(left, y))
     misfit = MISFIT * np.sum((y - residual) ** 2)
     t = score / np.sqrt(information * (noise * inflation + misfit))
     # A rare part and a rare outcome give a skewed score, whose tail is more like a gamma's.
     skew = np.sign(t) * _skewness(left) * _skewness(residual) * np.sqrt(inflation / len(y))
     shape = 4 / np.maximum(skew, 1e-3) ** 2
     skewed = special.gammaincc(shape, shape + np.abs(t) * np.sqrt(shape))
-    return t, np.maximum(special.stdtr(min(df, design.n_units) - 1, -np.abs(t)), skewed)
+    return t, np.maximum(special.stdtr(min(df, design.n_effective) - 1, -np.abs(t)), skewed)
 
 
 def _skewness(values: Array) -> Array:

@@ -42,9 +42,8 @@ class Search:
 
     def __init__(self, community: Community, y: Array) -> None:
         self.community = community
-        # Samples of one group repeat each other, so each counts for less.
-        self._worth = 1 / design_effect(community, y)
-        self._y, self._df = y, community.projection.df * self._worth
+        self._y, self.repeats = y, community.design_effect(y)
+        self._df = community.projection.df / self.repeats
         self._most = int(min(MOST_LEADS, max(self._df / 10, 2)))
         self._fit = functools.lru_cache(2 * TRIED + len(OPENNESS))(self._ridge)
         self.log_posterior = functools.cache(self._log_posterior)
@@ -98,8 +97,8 @@ class Search:
     def _ridge(self, model: Model) -> Ridge:
         shares = self.community.shares(sorted(model.parts))
         curves = shapes(shares / reference(shares, 1.0, model.openness)).reshape(-1, len(self._y))
-        penalties = [penalty / self._worth for penalty in CHOSEN]
-        return Ridge([(self.community.projection.residuals(curves), penalties)], self._y, self._df)
+        projection = self.community.projection
+        return Ridge([(projection.residuals(curves), CHOSEN)], self._y, projection.df, self.repeats)
 
     def _rough_scores(self, model: Model) -> dict[int, float]:
         """About the log posterior of adding each promising part, up to a constant; best first."""
@@ -115,15 +114,7 @@ class Search:
         total = reference(community.shares(sorted(model.parts)), 1.0, model.openness)
         curves = shapes(shares / (total + (1 - model.openness) * shares)).mean(axis=1)
         curves = community.projection.residuals(curves)
-        left = np.vecdot(fit.left_of(curves), curves) + CHOSEN[0] / N_SHAPES
+        left = np.vecdot(fit.left_of(curves), curves) + self.repeats * CHOSEN[0] / N_SHAPES
         explained = np.minimum((curves @ residual) ** 2 / (left * noise * self._df), 0.999)
         scores = log_prior[short] - self._df / 2 * np.log1p(-explained)
         return {int(open_to[short[k]]): scores[k] for k in np.argsort(-scores, kind="stable")}
-
-
-def design_effect(community: Community, y: Array) -> float:
-    """How many times the groups inflate the variance of a typical part's score."""
-    terms = community.pooled[:100] * y
-    terms -= terms.mean(axis=1, keepdims=True)
-    ratios = community.projection.design.variance(terms) / (np.vecdot(terms, terms) + 1e-20)
-    return max(float(np.median(ratios)), 1.0)
