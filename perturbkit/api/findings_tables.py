@@ -21,7 +21,6 @@ from perturbkit.findings.verdicts import verdicts
 from perturbkit.inference.intervals import q_values
 from perturbkit.report.rows import part_labels
 from perturbkit.study import Outcome
-from perturbkit.study.lineage import is_lineage
 
 _DRIVER_COLUMNS = ["name", "parts", "size", "direction", "p_value", "q_value"]
 #: Among many outcomes, the strongest get enough draws for their q-values to come down to this.
@@ -47,7 +46,7 @@ class FindingsTables:
             for outcome in problem.outcomes
         ]
         self._keys = list(dict.fromkeys(key for asked in self._asked for key in asked.labels))
-        self._clades = clades_of([p if is_lineage(p) else "" for p in map(str, plan.table.parts)])
+        self._clades = clades_of(plan.table.lineages)
         self._latest: Setting | None = None
 
     @functools.cached_property

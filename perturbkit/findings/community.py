@@ -99,9 +99,10 @@ def curvature(components: Array) -> Array:
 
 def _inverse_spreads(features: Features) -> Array:
     """One over each feature's standard deviation, and zero for a constant."""
-    second = features.matrix.power(2).sum(axis=1) / features.n_samples
-    variance = second - (features.matrix.sum(axis=1) / features.n_samples) ** 2
-    return 1 / np.sqrt(np.where(variance > 1e-9 * second, variance, np.inf))
+    matrix = features.matrix.astype(float)
+    mean = matrix.sum(axis=1) / features.n_samples
+    second = matrix.power(2).sum(axis=1) / features.n_samples
+    return 1 / np.sqrt(np.where(second - mean**2 > 1e-9 * second, second - mean**2, np.inf))
 
 
 def _principal_components(pooled: Array) -> tuple[Array, Array, Array]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from perturbkit.findings.drivers.families import Clades
 from perturbkit.findings.verdicts import MOST_NAMED, Code, Verdict
-from perturbkit.study.lineage import is_named
+from perturbkit.study.lineage import PHYLUM, is_named
 
 _WORDS = {
     Code.DRIVES: "drives the outcome",
@@ -21,7 +21,7 @@ _WORDS = {
 def set_name(parts: Sequence[int], names: Sequence[str], clades: Clades) -> str:
     """A set by its members if they are few, or else by its clade or its likeliest member.
 
-    >>> clades = {("Bacteria",): [0, 1, 2, 3], ("Bacteria", "Firmicutes"): [0, 1, 2]}
+    >>> clades = {("Bacteria",): [0, 1, 2, 3], ("Bacteria", "", "Firmicutes"): [0, 1, 2]}
     >>> [set_name(parts, "abcde", clades) for parts in ([1, 3], [2, 0, 1], [3, 0, 1, 2])]
     ['b or d', 'Firmicutes (3 parts)', 'd or 3 parts that move with it']
     """
@@ -29,7 +29,7 @@ def set_name(parts: Sequence[int], names: Sequence[str], clades: Clades) -> str:
     holding = [
         path
         for path, members in clades.items()
-        if len(path) > 1 and parts[0] in members and is_named(path[-1]) and {*parts} <= {*members}
+        if len(path) > PHYLUM and parts[0] in members and is_named(path[-1]) and {*parts} <= {*members}
     ]
     clade = max(holding, key=len, default=None)
     whole = clade is not None and len(clades[clade]) == len(parts) > 1

@@ -31,17 +31,13 @@ class Projection:
         self.design = design
         self.root_weights = np.sqrt(design.weigh(np.ones(design.n_samples, np.float32)), dtype="f4")
         terms = _flexible(covariates.T, design.n_units // UNITS_PER_EXTRA_TERM)
-        terms = design.absorb(np.vstack([np.ones(design.n_samples), terms]))
-        terms[0] = 1
-        terms *= self.root_weights
+        terms = np.vstack([np.ones(design.n_samples), design.absorb(terms)]) * self.root_weights
         _, sizes, directions = np.linalg.svd(terms, full_matrices=False)
         self.basis = directions[sizes > 1e-6 * sizes[0]].astype(np.float32)
         self.df = design.n_samples - design.n_absorbed - (len(self.basis) - 1)
 
     def residuals(self, values: Array) -> Array:
         """What the covariates leave of each row of `values` (..., n)."""
-        if not values.size:
-            return values.astype(np.float32)
         values = self.design.absorb(values).astype(np.float32, copy=False) * self.root_weights
         return values - (values @ self.basis.T) @ self.basis
 
