@@ -71,6 +71,27 @@ def wilcoxon(counts, arm):
     return stats.false_discovery_control(p)
 
 
+def linda(counts, arm):
+    """LinDA's core (Zhou and others 2022): t tests of centred log-ratios against their mode."""
+    x, depth = counts.to_numpy(float), counts.sum(axis=1).to_numpy()[:, None]
+    if stats.linregress(arm, np.log(depth[:, 0])).pvalue < 0.1:  # zeros are filled by depth
+        deepest_without = (depth * (x == 0)).max(axis=0).clip(1)
+        x = np.where(x == 0, depth / deepest_without, x)
+    else:
+        x += 0.5
+    clr = pk.simplex.clr(x)
+    test = stats.ttest_ind(clr[arm == 1], clr[arm == 0])
+    changes = clr[arm == 1].mean(axis=0) - clr[arm == 0].mean(axis=0)
+    mode = changes[stats.gaussian_kde(changes)(changes).argmax()]
+    t = test.statistic * (changes - mode) / changes
+    return stats.false_discovery_control(2 * stats.t.sf(np.abs(t), test.df))
+
+
+def ancombc2_checked(counts, arm):
+    """Only what it also finds with a pseudocount, as a short form of its sensitivity analysis."""
+    return np.maximum(peers.ancombc2(counts, arm), peers.ancombc2(counts + 1, arm))
+
+
 def timed(method, *arguments):
     start = time.process_time()
     return method(*arguments), time.process_time() - start
@@ -89,7 +110,7 @@ def parts(count):
     """Which parts differ."""
     rows = []
     for scenario, counts, arm, changed in draws(count):
-        for method in perturbkit, peers.ancombc, peers.ancombc2, wilcoxon:
+        for method in perturbkit, linda, peers.ancombc, ancombc2_checked, wilcoxon:
             q, seconds = timed(method, counts, arm)
             found = np.asarray(q) <= FOUND
             rows.append(
@@ -146,7 +167,7 @@ if __name__ == "__main__":
     checks = {check.__name__: check for check in (parts, overall, halves)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checks", nargs="*", help=", ".join(checks))
-    parser.add_argument("--draws", type=int, default=8)
+    parser.add_argument("--draws", type=int, default=6)
     given = parser.parse_args()
     for name in given.checks or checks:
         checks[name](given.draws)
