@@ -16,14 +16,16 @@ from perturbkit.api.plan import Plan, make_plan
 from perturbkit.api.progress import progress_bar
 from perturbkit.api.result import Result
 from perturbkit.baselines import log_contrast
+from perturbkit.baselines.common import require_memory
 from perturbkit.baselines.diversity import naive_diversity
 from perturbkit.baselines.marginal import marginal
 from perturbkit.baselines.permutation import permutation_importance
 from perturbkit.errors import InputError, unknown
 from perturbkit.estimation.estimates import Estimate
+from perturbkit.estimation.problem import Problem
 from perturbkit.execution import workers
 from perturbkit.perturbations.base import as_list
-from perturbkit.study import as_table, oriented
+from perturbkit.study import Design, as_table, oriented
 from perturbkit.study.depth import shares_of
 
 
@@ -36,17 +38,20 @@ class _Method:
     meaning: str
 
 
+_USE_DIFFERENTIAL = "To find the parts that differ, use `differential`, which allows for closure."
+_NOT_TAKEN = ("estimator", "nuisances", "checkpoint", "scheduler", "weights", "within", "scale")
 _METHODS = {
     "marginal_abundance": _Method(
         partial(marginal, presence=False),
         ("parts",),
-        "Each estimate is the slope on one part's share, with no regard to the other parts.",
+        "Each estimate is the slope on one part's share, with no regard to the other parts. "
+        + _USE_DIFFERENTIAL,
     ),
     "marginal_presence": _Method(
         partial(marginal, presence=True),
         ("parts",),
         "Each estimate is the outcome with a part minus that without it, with no regard to the "
-        "other parts.",
+        f"other parts. {_USE_DIFFERENTIAL}",
     ),
     "naive_diversity": _Method(
         partial(naive_diversity, given_composition=False),
@@ -78,7 +83,7 @@ _METHODS = {
 }
 
 
-@takes_options(without=["estimator", "nuisances", "checkpoint", "scheduler"])
+@takes_options(without=_NOT_TAKEN)
 def baseline(
     table: Any,
     outcome: Any,
@@ -101,8 +106,7 @@ def baseline(
         pseudocount: Added to every share before a log-contrast regression. By default half the
             smallest non-zero share, or nothing if the table has no zeros.
         shuffles: How often permutation importance shuffles each part; 5 by default.
-        **options: Any of `Options` but `estimator`, `checkpoint` and `scheduler`. Methods that
-            need a `learner` use a random forest by default.
+        **options: Methods that need a `learner` use a random forest by default.
     """
     own = {"parts": parts, "pseudocount": pseudocount, "shuffles": shuffles}
     method, plan = _set_up(table, outcome, method, own, dict(options))
@@ -110,7 +114,7 @@ def baseline(
         return _run(plan, method, own)
 
 
-@takes_options(without=["estimator", "nuisances", "checkpoint", "scheduler"])
+@takes_options(without=_NOT_TAKEN)
 def pseudocount_path(
     table: Any,
     outcome: Any,
@@ -176,16 +180,35 @@ def _set_up(
     if (name := str(method).replace("-", "_")) not in _METHODS:
         raise unknown("method", method, _METHODS)
     takes = _METHODS[name].takes
-    optional = {
-        key: options.get(key) for key in ("learner", "estimator", "checkpoint", "scheduler")
-    }
+    optional = {key: options.get(key) for key in ("learner", *_NOT_TAKEN)}
     for key, value in (own | optional).items():
         if value is not None and key not in takes:
             raise InputError(f"`{key}` does not apply to the method {name}.")
     if "learner" in takes:
         learner = Options(learner=options.get("learner")).learner
         options = options | {"learner": "forest" if learner is None else learner}
-    return name, make_plan(as_table(oriented(table, outcome)), outcome, Options.of(options))
+    plan = make_plan(as_table(oriented(table, outcome)), outcome, Options.of(options))
+    if curved := [outcome.name for outcome in plan.outcomes if not outcome.is_linear]:
+        raise InputError(
+            f"The usual analyses fit a mean, and {curved[0]!r} has only an order or censored "
+            "times. Give numbers or two levels, or use `screen`."
+        )
+    return name, attrs.evolve(plan, problems=[_with_shifts(problem) for problem in plan.problems])
+
+
+def _with_shifts(problem: Problem) -> Problem:
+    """These methods absorb no means, so a covariate of many levels gets its columns back."""
+    design = problem.design
+    if design.within is None:
+        return problem
+    require_memory(8 * design.n_samples * design.n_absorbed)
+    shifts = design.within[:, None] == np.arange(1, design.n_absorbed)
+    return attrs.evolve(
+        problem,
+        covariates=np.hstack([problem.covariates, shifts]),
+        n_shifts=problem.n_shifts + shifts.shape[1],
+        design=Design(design.n_samples, design.groups),
+    )
 
 
 def _run(plan: Plan, name: str, own: dict[str, Any]) -> Result:

@@ -225,3 +225,20 @@ def test_the_command(command, tmp_path):
     assert "highest" in command(*start, *two, "--output", tmp_path / "path.csv").out
     assert list(pd.read_csv(tmp_path / "path.csv")["pseudocount"]) == [0.001] * 6 + [0.01] * 6
     assert command(*start, "--pseudocount-path", "--simultaneous").status == 2
+
+
+def test_a_person_as_group_and_covariate_gets_a_shift_of_their_own():
+    z, y, _ = study()
+    person = pd.Series(np.arange(300) // 5, y.index).astype("category")
+    y = y + 30 * z["a"].groupby(person, observed=True).transform("mean")
+    found = frame(z, y, "marginal_abundance", groups=person, covariates=person, parts=["a"])
+    slopes, _ = least_squares(y, z["a"], pd.get_dummies(person, drop_first=True, dtype=float))
+    assert found["estimate"][0] == pytest.approx(slopes[0])
+
+
+def test_designs_that_would_be_ignored_are_refused():
+    z, y, x = study()
+    with pytest.raises(pk.InputError, match="`weights` does not apply"):
+        pk.baseline(z, y, "log_contrast", weights=x.abs())
+    with pytest.raises(pk.InputError, match="only an order"):
+        pk.baseline(z, pd.qcut(y, 3, labels=["low", "mid", "high"]), "log_contrast")
