@@ -85,6 +85,7 @@ def test_log_contrast_is_least_squares_on_log_ratios(zeros):
 
 def test_log_contrast_says_which_coefficients_are_open():
     z, y, _ = study()
+    z.attrs["as_is"] = True  # or the twin would be refused, as a column beside closed shares
     found = frame(z.assign(twin=z["b"], never=0), y, "log_contrast").set_index("part")
     assert list(found.loc[["b", "twin"], "status"]) == ["not_identified"] * 2
     assert found.loc["never", "status"] == "too_rare"
@@ -184,7 +185,7 @@ def test_the_path_is_the_baseline_at_each_pseudocount():
     np.testing.assert_allclose(usual["estimate"], frame(z, y, "log_contrast")["estimate"])
     assert np.ptp(path.loc[path["part"] == "b", "estimate"]) > 0.1
     with pytest.raises(pk.InputError, match="log_contrast_l1"):
-        pk.pseudocount_path(np.tile(z, 60), y.to_numpy())
+        pk.pseudocount_path(np.random.default_rng(0).poisson(2, (300, 360)), y.to_numpy())
 
 
 @pytest.mark.parametrize(
