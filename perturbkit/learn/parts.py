@@ -18,6 +18,8 @@ from perturbkit.study.lineage import PREFIXES, is_named, short_name, taxa
 LEAST_MATCH = 0.5
 #: A missing part is named if it is among this many most important ones.
 N_IMPORTANT = 20
+#: A part is due in a table if the chance that none of its samples has it is less than this.
+_UNLIKELY = 0.01
 
 
 @attrs.frozen(eq=False)
@@ -63,6 +65,7 @@ class KnownParts:
         trust_labels = not _numbered_apart(positions, theirs, ours)
         positions = positions if trust_labels else np.full(len(labels), -1)
         keys: list[Callable[[str, str], Hashable]] = [
+            lambda _, lineage: taxa(lineage),
             lambda _, lineage: tuple(_named_taxa(lineage)),
             lambda label, lineage: _letters(_name(label, lineage)),
         ]
@@ -151,10 +154,10 @@ class Match:
         """Refuse a table that the model mostly does not know, or that lacks most of the model."""
         known = self.known
         # A table of a few samples lists few parts, so only those that it should show are counted.
-        due = known.importance * (1 - (1 - known.prevalence) ** len(self.given))
+        due = (1 - known.prevalence) ** len(self.given) < _UNLIKELY
         if self.known_share < LEAST_MATCH or self.missing.all():
             fault = f"the model knows only {self.known_share:.0%} of the average sample"
-        elif known.importance @ ~self.missing < LEAST_MATCH * due.sum():
+        elif known.importance @ (self.missing & due) > 1 - LEAST_MATCH:
             fault = (
                 f"the table lacks parts that have {known.importance @ self.missing:.0%} of the "
                 f"model's importance, such as {listing(self.important_missing(), 3)}"

@@ -35,6 +35,12 @@ def test_plain_names_find_their_lineages():
     assert matched(GENERA, ["Cc", "Aa"], GENERA).positions.tolist() == [2, 0]
 
 
+def test_a_genus_in_brackets_stays_apart_from_its_namesake():
+    genera = [GENERA[0], GENERA[0].replace("Aa", "[Aa]")]
+    species = [f"{genus};s__x" for genus in genera[::-1]]
+    assert matched(genera, ["a", "b"], genera, species).positions.tolist() == [1, 0]
+
+
 def test_species_are_added_up_for_a_model_of_genera():
     species = [f"{GENERA[k]};s__s{j}" for j, k in enumerate([1, 0, 1, 2])]
     match = matched(["Aa", "Bb", "Cc"], list("wxyz"), GENERA, species)
