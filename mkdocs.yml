@@ -9,6 +9,8 @@ nav:
   - Home: index.md
   - Analysing:
       - Screening and estimating: screening.md
+      - Which parts differ: differential.md
+      - From MaAsLin, ANCOM-BC or LinDA: from-other-tools.md
       - Choosing an effect: effects.md
       - Study designs: designs.md
       - Files: files.md
@@ -21,6 +23,7 @@ nav:
       - Census communities: studies/census.md
       - School diversity: studies/schools.md
       - A microbiome screen: studies/microbiome.md
+      - Crohn's disease: studies/crohns.md
   - Predicting:
       - Prediction: prediction.md
       - Augmentation: augmentation.md

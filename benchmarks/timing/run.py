@@ -18,6 +18,7 @@ AREAS = sorted({path.stem for path in Path(__file__).parent.glob("*.py")} - {"ru
 LIBRARIES = {
     "doubleml",
     "scikit-learn",
+    "scikit-bio",
     "numpy",
     "scipy",
     "pandas",

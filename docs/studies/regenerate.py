@@ -11,6 +11,7 @@ DATA = {
     "census": "adult",
     "schools": "schools/school-explorer-2016.csv",
     "microbiome": "ravel",
+    "crohns": "gevers",
 }
 
 if __name__ == "__main__":
