@@ -5,11 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Unpack
 
 import attrs
-import numpy as np
 
 from perturbkit import defaults, registry
 from perturbkit.api import jobs as building
-from perturbkit.api.checkpoints import checkpoint_for
+from perturbkit.api.checkpoints import checkpoint_for, label_jobs
 from perturbkit.api.keywords import EffectKeywords, takes_options
 from perturbkit.api.options import Options
 from perturbkit.api.plan import Plan, make_plan
@@ -19,7 +18,7 @@ from perturbkit.api.sample_values import with_sample_values
 from perturbkit.errors import InputError
 from perturbkit.estimation.problem import Job
 from perturbkit.estimation.sources import is_shared
-from perturbkit.execution import engine, memory, workers
+from perturbkit.execution import cluster, engine, footprint, workers
 from perturbkit.perturbations import Perturbation, Simplex
 from perturbkit.perturbations.base import as_list
 from perturbkit.study import Table, as_table, oriented
@@ -114,7 +113,7 @@ def set_up(
     effects: Sequence[Perturbation],
     options: Options,
     make_jobs: JobMaker,
-) -> tuple[Plan, list[Job], list[tuple[Job, np.ndarray]]]:
+) -> tuple[Plan, list[Job]]:
     """Validate everything that can be validated before the fitting starts."""
     signed = all(effect.domain.signed for effect in effects)
     table = as_table(oriented(table, outcome), signed)
@@ -126,7 +125,8 @@ def set_up(
         plan.description.notes.append(
             "The classifier was used for two-level targets, and the default learner for any others."
         )
-    return plan, jobs, building.check_jobs(table, plan.rows, jobs)
+    building.check_jobs(table, plan.rows, jobs)
+    return plan, jobs
 
 
 def analyse(
@@ -138,11 +138,12 @@ def analyse(
 ) -> Result:
     if outcome is None:
         raise InputError("No outcome was given.")
-    with workers.using(options.workers), workers.cluster(options.scheduler) as client:
-        plan, jobs, _ = set_up(table, outcome, effects, options, make_jobs)
-        memory.check_fits(plan.problems, jobs, 0 if client else workers.cores())
+    with workers.using(options.workers), cluster.connected(options.scheduler) as client:
+        plan, jobs = set_up(table, outcome, effects, options, make_jobs)
+        footprint.check_fits(plan.problems, jobs, 0 if client else workers.cores())
         labels, effects = [job_labels(plan.table, job) for job in jobs], [j.effect for j in jobs]
-        store = checkpoint_for(plan, labels, effects)
+        if store := checkpoint_for(plan, jobs):
+            label_jobs(store, plan, labels, effects)
         with progress_bar(
             "Estimating", len(jobs) * len(plan.problems), options.progress
         ) as advance:

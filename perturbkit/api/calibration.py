@@ -129,7 +129,7 @@ def calibrate(
         raise InputError("Calibration needs at least 2 draws, and takes no subgroups.")
     resolved, make_jobs = screen_request(table, effects, parts, sets)
     table = as_table(table, all(effect.domain.signed for effect in resolved))
-    plan, jobs, _ = set_up(table, None, resolved, settings, make_jobs)
+    plan, jobs = set_up(table, None, resolved, settings, make_jobs)
     trial = _Trial(plan, draws)
     # One background serves all the jobs that leave the other parts' ratios alone.
     families = [

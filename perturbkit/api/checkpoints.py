@@ -21,12 +21,23 @@ from perturbkit.perturbations import Perturbation
 _NO_SAMPLES = np.empty(0, dtype=int)
 
 
-def checkpoint_for(
-    plan: Plan, labels: Sequence[dict[str, Any]], effects: Sequence[Perturbation]
-) -> Checkpoint | None:
-    """The checkpoint that the options ask for, for jobs with these labels and effects."""
+def checkpoint_for(plan: Plan, request: object) -> Checkpoint | None:
+    """The checkpoint that the options ask for. `request` says what is asked of the problems."""
     if plan.options.checkpoint is None:
         return None
+    store = Checkpoint(plan.options.checkpoint, [plan.problems, request])
+    if store.moved:
+        plan.description.notes.append(
+            "The checkpoint held the rows of another version's method. They were neither used nor "
+            f"changed, and this run's work is in {store.folder}."
+        )
+    return store
+
+
+def label_jobs(
+    store: Checkpoint, plan: Plan, labels: Sequence[dict[str, Any]], effects: Sequence[Perturbation]
+) -> None:
+    """Keep with a checkpoint all that `finished_rows` needs to name its rows."""
     from perturbkit.io.output import plain
 
     steps = [step_of(e, own).naming(own["name"]) for e, own in zip(effects, labels, strict=True)]
@@ -38,13 +49,12 @@ def checkpoint_for(
             for problem, subgroup in zip(plan.problems, plan.subgroups, strict=True)
         ],
     }
-    store = Checkpoint(plan.options.checkpoint, [plan.problems, labels, effects], plain(about))
-    if store.moved:
-        plan.description.notes.append(
-            "The checkpoint held the rows of another version's method. They were neither used nor "
-            f"changed, and this run's work is in {store.folder}."
-        )
-    return store
+    store.describe(plain(about))
+
+
+def earlier_labels(store: Checkpoint) -> list[dict[str, Any]]:
+    """The jobs' labels as the same run kept them before, if it got that far."""
+    return [labels for labels, _ in store.earlier.get("jobs", [])]
 
 
 def finished_rows(folder: Path) -> tuple[pd.DataFrame, dict[str, Any]]:

@@ -1,5 +1,6 @@
 """`dose_response`."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, Unpack
 
@@ -8,17 +9,20 @@ import numpy as np
 
 from perturbkit.api import jobs as building
 from perturbkit.api.analysis import job_labels, set_up, split_keywords
+from perturbkit.api.checkpoints import checkpoint_for, earlier_labels, label_jobs
 from perturbkit.api.effect_rows import EffectRow
 from perturbkit.api.keywords import EffectKeywords, takes_options
+from perturbkit.api.plan import Plan
 from perturbkit.api.result import Result
 from perturbkit.errors import InputError
 from perturbkit.estimation.dose import DoseResponse
 from perturbkit.estimation.estimates import Estimate
-from perturbkit.execution import memory, workers
+from perturbkit.estimation.problem import Job
+from perturbkit.execution import footprint, workers
 from perturbkit.perturbations import DirectionalPerturbation
 
 
-@takes_options(without=["estimator"])
+@takes_options(without=["estimator", "nuisances", "scheduler"])
 def dose_response(
     table: Any,
     outcome: Any,
@@ -30,14 +34,14 @@ def dose_response(
     """The mean outcome after every sample moves by γ along a directional perturbation.
 
     The result has a row for each dose. `estimate` is the change in the mean, `mean_outcome` the
-    mean itself, and `mean_low` and `mean_high` a band that covers it at all doses at once.
+    mean itself, and `mean_low` and `mean_high` a band that covers it at all doses at once. The
+    estimator is always nonparametric.
 
     Args:
         table: Counts, shares or percentages, with samples in rows.
-        outcome: Numbers or two levels.
+        outcome: As in `estimate`.
         effect: A directional perturbation, or its name.
         doses: Values of γ. By default, a grid that goes as far as the data support.
-        **options: As in `estimate`. The estimator is always nonparametric.
     """
     effects, settings = split_keywords(effect, {**options, "estimator": "nonparametric"})
     if len(effects) != 1 or not isinstance(effects[0], DirectionalPerturbation):
@@ -47,15 +51,11 @@ def dose_response(
     if doses is not None and not (np.size(doses) and np.isfinite(doses).all()):
         raise InputError("`doses` must hold at least one number, and only finite ones.")
     with workers.using(settings.workers):
-        plan, (job,), _ = set_up(table, outcome, effects, settings, building.single_jobs)
-        memory.check_fits(plan.problems, [job], workers.cores(), dense=True)
-        fits = [DoseResponse(problem, job, workers.parallel_map) for problem in plan.problems]
-        grid = (
-            fits[0].supported_doses() if doses is None else np.unique(doses).astype(float).tolist()
+        plan, (job,) = set_up(table, outcome, effects, settings, building.single_jobs)
+        footprint.check_fits(plan.problems, [job], workers.cores(), dense=True)
+        changes = _changes(
+            plan, job, [] if doses is None else np.unique(doses).astype(float).tolist()
         )
-        answers = [[fit.estimates(dose) for dose in grid] for fit in fits]
-    labels = [job_labels(plan.table, job) | {"dose": dose} for dose in grid]
-    changes = Result.assemble(plan, labels, answers, [job.effect] * len(grid))
     if not all(outcome.is_linear for outcome in plan.outcomes):
         return changes.simultaneous()  # odds and hazards have no mean to add the change to
     means = attrs.evolve(
@@ -67,6 +67,29 @@ def dose_response(
         "mean_high": means.extra["band_high"],
     }
     return attrs.evolve(changes, extra=band)
+
+
+def _changes(plan: Plan, job: Job, grid: list[float]) -> Result:
+    """A row for each dose. A problem is fitted only if the checkpoint lacks its rows."""
+
+    @functools.lru_cache(1)
+    def fitted(position: int) -> DoseResponse:
+        return DoseResponse(plan.problems[position], job, workers.parallel_map)
+
+    if store := checkpoint_for(plan, [job, grid]):
+        grid = grid or [own["dose"] for own in earlier_labels(store)]
+    grid = grid or fitted(0).supported_doses()
+    labels = [job_labels(plan.table, job) | {"dose": dose} for dose in grid]
+    effects, batch, answers = [job.effect] * len(grid), range(len(grid)), []
+    if store:
+        label_jobs(store, plan, labels, effects)
+    for position in range(len(plan.problems)):
+        if not (own := store.load(position, batch) if store else None):
+            own = [fitted(position).estimates(dose) for dose in grid]
+            if store:
+                store.save(position, batch, own)
+        answers.append(own)
+    return Result.assemble(plan, labels, answers, effects)
 
 
 def _as_mean(result: Result, row: EffectRow) -> EffectRow:

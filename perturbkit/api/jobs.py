@@ -115,8 +115,8 @@ def sets_of(sets: Any, table: Any) -> Mapping[Any, Any] | None:
     return sets
 
 
-def check_jobs(table: Table, rows: Array, jobs: Sequence[Job]) -> list[tuple[Job, Array]]:
-    """Refuse samples outside a domain, and effects that break a law. Gives what was checked."""
+def check_jobs(table: Table, rows: Array, jobs: Sequence[Job]) -> None:
+    """Refuse samples outside a domain, and effects that break a law."""
     prevalence = np.bincount(table.values.indices, minlength=len(table.parts)) / len(table.ids)
 
     def dullness(job: Job) -> float:
@@ -124,7 +124,6 @@ def check_jobs(table: Table, rows: Array, jobs: Sequence[Job]) -> list[tuple[Job
         focus = job.effect.focus()
         return np.inf if len(focus) == len(table.parts) else abs(prevalence[focus].sum() - 0.6)
 
-    checked = []
     for kind in dict.fromkeys(job.kind for job in jobs):
         candidates = [job for job in jobs if job.kind == kind]
         job = min(candidates[:: 1 + len(candidates) // _MOST_CANDIDATES], key=dullness)
@@ -133,8 +132,6 @@ def check_jobs(table: Table, rows: Array, jobs: Sequence[Job]) -> list[tuple[Job
         job = attrs.evolve(job, effect=job.effect.among(few))
         z = job.effect.domain.project(table.values[few].toarray())
         spot_check(job.effect, z)
-        checked.append((job, z))
-    return checked
 
 
 def _bound(effect: Perturbation, table: Table, position: Callable[[Any], int]) -> Perturbation:

@@ -1,18 +1,16 @@
 """Permutation importance: how much the held-out error grows when one share is shuffled."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+import functools
+from collections.abc import Sequence
 
 import numpy as np
-from sklearn.base import is_classifier
-from sklearn.calibration import CalibratedClassifierCV
 
 from perturbkit.baselines import common
 from perturbkit.errors import InputError
 from perturbkit.estimation.estimates import Estimate, refusal
+from perturbkit.estimation.learners import fitted, suits
 from perturbkit.estimation.problem import Problem
-from perturbkit.estimation.seeding import seeded
-from perturbkit.execution.workers import START_UP, cores, map_fits
+from perturbkit.execution.workers import cores, parallel_map
 from perturbkit.simplex import Array
 from perturbkit.study.depth import shares_of
 
@@ -24,7 +22,7 @@ def permutation_importance(
 ) -> list[list[Estimate]]:
     """The rise in mean squared error. It describes one fitted model, so it has no p-value."""
     n = problem.n_samples
-    if is_classifier(problem.learner) and not np.isin(problem.y, (0, 1)).all():
+    if not suits(problem.learner, problem.y):
         raise InputError("A classifier needs an outcome with two levels. Give a regressor.")
     width = problem.n_parts + problem.covariates.shape[1]
     common.require_memory((8 + 16 * cores()) * n * width)
@@ -40,7 +38,7 @@ def permutation_importance(
         shared = x, y, columns, problem.learner, shuffles
         tasks = [(test, problem.seed + number) for number, test in enumerate(splits)]
         try:
-            totals = map_fits(_one_fold, shared, tasks, processes_after=START_UP)
+            totals = parallel_map(functools.partial(_one_fold, shared), tasks, slow=True)
         except Exception as failure:
             by_outcome.append([refusal(failure, None, n)] * len(parts))
             continue
@@ -53,7 +51,7 @@ def permutation_importance(
 def _one_fold(shared: tuple[Array, Array, Array, object, int], task: tuple[Array, int]) -> Array:
     """The held-out sum of squared errors, then its rise for each column."""
     (x, y, columns, learner, shuffles), (test, seed) = shared, task
-    predict = _fitted(seeded(learner, seed, one_job=True), x[~test], y[~test])
+    predict = fitted(learner, x[~test], y[~test], None, seed)
     x, y = x[test], y[test]
     errors, rises = (predict(x) - y) ** 2, np.zeros(len(columns))
     generator, chosen = np.random.default_rng(seed), x[:, columns]
@@ -68,17 +66,4 @@ def _one_fold(shared: tuple[Array, Array, Array, object, int], task: tuple[Array
             inputs[np.arange(len(rows)), columns[which]] = shuffled[rows, which]
             rise = (predict(inputs) - y[rows]) ** 2 - errors[rows]
             rises += np.bincount(which, rise, len(columns)) / shuffles
-    if not np.isfinite(totals := np.append(errors.sum(), rises)).all():
-        raise FloatingPointError("the learner's predictions are not finite")
-    return totals
-
-
-def _fitted(model: Any, x: Array, y: Array) -> Callable[[Array], Array]:
-    if np.ptp(y) == 0:
-        return lambda inputs: np.full(len(inputs), y[0])
-    if not is_classifier(model):
-        model.fit(x, y)
-        return lambda inputs: np.ravel(model.predict(inputs))
-    model = model if hasattr(model, "predict_proba") else CalibratedClassifierCV(model, cv=3)
-    model.fit(x, y.astype(int))
-    return lambda inputs: model.predict_proba(inputs)[:, 1]
+    return np.append(errors.sum(), rises)

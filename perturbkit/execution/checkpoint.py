@@ -31,13 +31,14 @@ Answers = list[list[Estimate]]  # by job, then by outcome
 class Checkpoint:
     """The folder of one run, which `identity` describes in full.
 
-    `about` is kept for whoever opens the folder later. Where the folder holds the work of another
-    method, that is left as it is, and this run's goes into a folder inside it.
+    Where the folder holds the work of another method, that is left as it is, and this run's goes
+    into a folder inside it.
+
+    Attributes:
+        earlier: What the same run told `describe` before it was interrupted, if anything.
     """
 
-    def __init__(
-        self, folder: str | PathLike[str], identity: object, about: Mapping[str, Any]
-    ) -> None:
+    def __init__(self, folder: str | PathLike[str], identity: object) -> None:
         self.folder, self.digest = (
             Path(folder).expanduser(),
             fingerprint([METHOD_VERSION, identity]),
@@ -50,6 +51,11 @@ class Checkpoint:
         except OSError as error:
             raise InputError(f"Cannot use {self.folder} for a checkpoint: {error}") from None
         self._check_owner()
+        found = read_manifest(self.folder) or {}
+        self.earlier = found if found.get("digest") == self.digest else {}
+
+    def describe(self, about: Mapping[str, Any]) -> None:
+        """Write the manifest, with what a reader of the batches needs to know."""
         versions = {"format_version": FORMAT_VERSION, "method_version": METHOD_VERSION}
         with atomic(self.folder / MANIFEST) as temporary:
             temporary.write_text(json.dumps({**versions, "digest": self.digest, **about}))

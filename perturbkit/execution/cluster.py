@@ -1,12 +1,14 @@
 """Running tasks on a Dask cluster."""
 
 import contextlib
+import functools
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from typing import Any
+from typing import Any, NamedTuple
 
 from perturbkit.errors import InputError
+from perturbkit.execution.workers import on_one_core
 
 _SECONDS_TO_CONNECT = 10
 _RESUME = "With a `checkpoint`, the same run goes on from its finished work."
@@ -36,21 +38,35 @@ def connected(scheduler: str | None) -> Iterator[Any]:
         yield client
 
 
-def completed(
-    client: Any, function: Callable[..., Any], shared: Any, tasks: Sequence[Any]
-) -> Iterator[Any]:
-    """Yield function(shared, task) as the tasks finish. Each worker gets `shared` once."""
+class Stage(NamedTuple):
+    """Tasks that each run `finish(shared, task)`.
+
+    With `prepare`, that runs first and once, and they run `finish(shared, prepare(shared), task)`.
+    """
+
+    finish: Callable[..., Any]
+    tasks: Sequence[Any]
+    prepare: Callable[[Any], Any] | None = None
+
+
+def completed(client: Any, shared: Any, stages: Sequence[Stage]) -> Iterator[Any]:
+    """Yield the tasks' results as they finish. A worker gets each input once, if it needs it."""
     import dask
     from distributed import KilledWorker, as_completed
     from distributed.client import ClosedClientError
     from distributed.comm import CommClosedError
 
-    lost, futures = (CancelledError, ClosedClientError, CommClosedError), []
+    lost, waiting = (CancelledError, ClosedClientError, CommClosedError), set()
     try:
         # A task, not scattered data: the scheduler can then make it again if its workers die.
-        futures.append(data := client.compute(dask.delayed(shared, traverse=False)))
-        futures += [client.submit(function, data, task, pure=False) for task in tasks]
-        for future in as_completed(futures[1:], loop=client.loop):
+        data = client.compute(dask.delayed(shared, traverse=False))
+        for rank, stage in enumerate(stages):
+            # Earlier stages first, so that few are in memory at a time.
+            submit = functools.partial(client.submit, on_one_core, priority=-rank, pure=False)
+            inputs = [data, submit(stage.prepare, data)] if stage.prepare else [data]
+            waiting |= {submit(stage.finish, *inputs, task) for task in stage.tasks}
+        for future in as_completed(waiting, loop=client.loop):
+            waiting.remove(future)
             yield future.result()
     except lost as error:
         raise InputError(f"The connection to the Dask scheduler was lost. {_RESUME}") from error
@@ -61,4 +77,4 @@ def completed(
     finally:
         if client.status == "running":
             with contextlib.suppress(*lost):
-                client.cancel(futures)
+                client.cancel(list(waiting))

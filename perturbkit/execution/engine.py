@@ -1,5 +1,6 @@
 """Running many jobs: which path each takes, in what batches, and where."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
@@ -11,7 +12,7 @@ from perturbkit.estimation.problem import Job, Problem
 from perturbkit.estimation.sources import is_shared
 from perturbkit.estimation.whole_table.shared_fits import SharedFits
 from perturbkit.estimation.whole_table.source import estimate_jobs
-from perturbkit.execution import workers
+from perturbkit.execution import cluster, workers
 
 #: A stack's controls should stay in the processor's cache. A screen's batch makes two stacks.
 _CELLS_PER_STACK, _EFFECTS_PER_STACK = 60_000, (12, 48)
@@ -54,8 +55,9 @@ def run(
     fast, slow = _batches(problems[0], jobs)
     left = {p: list(waiting(p, fast)) for p in range(len(problems))}
     screens = [(p, batches) for p, batches in left.items() if batches]
-    singles = [(p, [batch]) for p in range(len(problems)) for batch in waiting(p, slow)]
-    for problem, batch, answers in _work((problems, jobs), screens, singles, client):
+    singles = [(p, batch) for p in range(len(problems)) for batch in waiting(p, slow)]
+    where = _here if client is None else functools.partial(_on_cluster, client)
+    for problem, batch, answers in where((problems, jobs), screens, singles):
         if store:
             store.save(problem, batch, answers)
         record(problem, batch, answers)
@@ -82,34 +84,53 @@ def _batches(problem: Problem, jobs: Sequence[Job]) -> tuple[list[Batch], list[B
 
 
 _Work = tuple[Sequence[Problem], Sequence[Job]]
-_Task = tuple[int, list[Batch]]
+_Screen = tuple[int, list[Batch]]  # a problem, and the batches that share its fits
+_Task = tuple[int, Batch]
 _Done = tuple[int, Batch, Answers]
 
 
-def _work(
-    work: _Work, screens: list[_Task], singles: list[_Task], client: object
+def _on_cluster(
+    client: object, work: _Work, screens: list[_Screen], singles: list[_Task]
 ) -> Iterator[_Done]:
-    small = work[0][0].n_samples < _FEW_SAMPLES
-    if client is None and not (small and len(screens) > 1):
-        # Here the batches of one screen run side by side. Otherwise a whole screen goes to one
-        # worker, because its shared fits would cost more to send than to use.
-        for task in screens:
-            yield from _perform(work, task)
-        screens = []
-    for _, done in workers.completed(
-        _perform_all, work, screens + singles, processes_after=workers.START_UP, client=client
-    ):
-        yield from done
+    """One task makes a problem's shared fits, and each batch is a task that depends on it."""
+    stages = [
+        cluster.Stage(_with_fits, [(p, batch) for batch in batches], functools.partial(_fits, p))
+        for p, batches in screens
+    ]
+    return cluster.completed(client, work, [*stages, cluster.Stage(_alone, singles)])
 
 
-def _perform(work: _Work, task: _Task) -> Iterator[_Done]:
-    (problems, jobs), (position, batches) = work, task
-    problem, first = problems[position], jobs[batches[0][0]]
-    if not is_shared(problem, first):
-        yield position, batches[0], [estimate_job(problem, first, workers.parallel_map)]
-        return
-    for batch, answers in _screen(SharedFits(problem, workers.parallel_map), jobs, batches):
-        yield position, batch, answers
+def _here(work: _Work, screens: list[_Screen], singles: list[_Task]) -> Iterator[_Done]:
+    """Several small screens take a core each. Otherwise one screen's batches run side by side."""
+    if len(screens) > 1 and work[0][0].n_samples < _FEW_SAMPLES:
+        whole = functools.partial(_whole_screen, work)
+        for _, finished in workers.completed(whole, screens, workers.START_UP):
+            yield from finished
+    else:
+        for position, batches in screens:
+            for batch, answers in _screen(_fits(position, work), work[1], batches):
+                yield position, batch, answers
+    alone = functools.partial(_alone, work)
+    yield from (done for _, done in workers.completed(alone, singles, workers.START_UP))
+
+
+def _fits(position: int, work: _Work) -> SharedFits:
+    return SharedFits(work[0][position], workers.parallel_map)
+
+
+def _with_fits(work: _Work, fits: SharedFits, task: _Task) -> _Done:
+    return *task, estimate_jobs(fits, [work[1][job] for job in task[1]])
+
+
+def _whole_screen(work: _Work, screen: _Screen) -> list[_Done]:
+    position, batches = screen
+    fits = _fits(position, work)
+    return [_with_fits(work, fits, (position, batch)) for batch in batches]
+
+
+def _alone(work: _Work, task: _Task) -> _Done:
+    (problems, jobs), (position, (job,)) = work, task
+    return *task, [estimate_job(problems[position], jobs[job], workers.parallel_map)]
 
 
 def _screen(
@@ -124,19 +145,14 @@ def _screen(
     count = min(len(batches), 3 * workers.cores()) if in_processes else len(batches)
     shares = [batches[first::count] for first in range(count)]
     tasks = [[[jobs[k] for k in batch] for batch in share] for share in shares]
+    estimate = functools.partial(_estimate_batches, fits)
     if in_processes or n >= _FEW_SAMPLES:
-        done = workers.completed(
-            _estimate_batches, fits, tasks, processes_after=0 if in_processes else None
-        )
+        done = workers.completed(estimate, tasks, processes_after=0 if in_processes else None)
     else:
-        done = enumerate(_estimate_batches(fits, task) for task in tasks)
+        done = enumerate(map(estimate, tasks))
     for k, answers in done:
         yield from zip(shares[k], answers, strict=True)
 
 
 def _estimate_batches(fits: SharedFits, batches: list[list[Job]]) -> list[Answers]:
     return [estimate_jobs(fits, batch) for batch in batches]
-
-
-def _perform_all(work: _Work, task: _Task) -> list[_Done]:
-    return list(_perform(work, task))

@@ -1,4 +1,4 @@
-"""Running tasks on this machine's cores, or on a Dask cluster.
+"""Running tasks on this machine's cores.
 
 Every task does its linear algebra on one thread. Cores are then never oversubscribed, and the
 results do not depend on how many there are.
@@ -7,7 +7,6 @@ results do not depend on how many there are.
 import contextlib
 import contextvars
 import functools
-import operator
 import os
 import sys
 import threading
@@ -21,13 +20,11 @@ import joblib
 
 from perturbkit.errors import InputError, explaining_memory_errors
 from perturbkit.execution import blas
-from perturbkit.execution import cluster as on_cluster
 
 #: Starting processes takes about this many seconds. Threads start at once, but share the GIL.
 START_UP = 1.2
 
 _cores = contextvars.ContextVar("cores", default=1)
-cluster = on_cluster.connected
 
 
 @contextlib.contextmanager
@@ -50,51 +47,38 @@ def parallel_map(
     function: Callable[[Any], Any], tasks: Sequence[Any], slow: bool = False
 ) -> list[Any]:
     """Like `map`. Tasks that may be `slow` move to processes once that pays."""
-    return map_fits(operator.call, function, tasks, processes_after=START_UP if slow else None)
-
-
-def map_fits(
-    function: Callable[[Any, Any], Any], shared: Any, tasks: Sequence[Any], **options: Any
-) -> list[Any]:
-    """The results of `completed`, in the order of the tasks."""
-    results = dict(completed(function, shared, tasks, **options))
+    results = dict(completed(function, tasks, processes_after=START_UP if slow else None))
     return [results[position] for position in range(len(tasks))]
 
 
 def completed(
-    function: Callable[[Any, Any], Any],
-    shared: Any,
-    tasks: Sequence[Any],
-    *,
-    processes_after: float | None = None,
-    client: Any = None,
+    function: Callable[[Any], Any], tasks: Sequence[Any], processes_after: float | None = None
 ) -> Iterator[tuple[int, Any]]:
-    """Yield (position, function(shared, task)) as the tasks finish.
+    """Yield (position, function(task)) as the tasks finish.
 
     They run in threads, unless the work looks set to take longer than `processes_after` seconds.
     """
-    numbered, alone = list(enumerate(tasks)), functools.partial(_on_one_core, function)
-    if client is not None:
-        yield from on_cluster.completed(client, alone, shared, numbered)
-        return
     if cores() == 1 or len(tasks) <= 1:
-        yield from enumerate(function(shared, task) for task in tasks)
+        yield from enumerate(map(function, tasks))
         return
-    call, worth_processes = functools.partial(alone, shared), processes_after is not None
+    call, left = functools.partial(_numbered, function), list(enumerate(tasks))
+    worth_processes = processes_after is not None
     if processes_after:
         # The first few tasks show whether the rest are worth starting processes for.
-        start, first, numbered = time.perf_counter(), numbered[: cores()], numbered[cores() :]
+        start, first, left = time.perf_counter(), left[: cores()], left[cores() :]
         yield from _in_threads(call, first)
-        worth_processes = (time.perf_counter() - start) * len(numbered) / cores() > processes_after
-    yield from (_in_processes if worth_processes else _in_threads)(call, numbered)
+        worth_processes = (time.perf_counter() - start) * len(left) / cores() > processes_after
+    yield from (_in_processes if worth_processes else _in_threads)(call, left)
 
 
-def _on_one_core(
-    function: Callable[[Any, Any], Any], shared: Any, numbered: tuple[int, Any]
-) -> tuple[int, Any]:
-    position, task = numbered
+def on_one_core(function: Callable[..., Any], *arguments: Any) -> Any:
+    """How a worker calls a task, which then starts no workers of its own."""
     with using(1):
-        return position, function(shared, task)
+        return function(*arguments)
+
+
+def _numbered(function: Callable[[Any], Any], task: tuple[int, Any]) -> tuple[int, Any]:
+    return task[0], on_one_core(function, task[1])
 
 
 def _in_threads(call: Callable[[Any], Any], tasks: list[Any]) -> Iterator[Any]:

@@ -137,3 +137,18 @@ def test_a_later_format_is_refused(narrow, tmp_path):
     (tmp_path / "checkpoint.json").write_text('{"format_version": 99}')
     with pytest.raises(pk.InputError, match="does not know"):
         pk.screen(narrow.z, narrow.y, checkpoint=tmp_path)
+
+
+@pytest.mark.parametrize("doses", [None, [-0.2, 0.3]])
+def test_a_dose_response_resumes_without_fitting(narrow, tmp_path, monkeypatch, doses):
+    def run(doses):
+        options = {"learner": "ridge", "folds": 2, "checkpoint": tmp_path}
+        return pk.dose_response(narrow.z, narrow.y, "cfi_mult", part="a", doses=doses, **options)
+
+    expected = run(doses).to_frame()
+    monkeypatch.setattr("perturbkit.api.dose.DoseResponse", None)
+    pd.testing.assert_frame_equal(run(doses).to_frame(), expected, check_exact=True)
+    kept = pk.load(tmp_path).to_frame()
+    pd.testing.assert_frame_equal(kept, expected[kept.columns])
+    with pytest.raises(pk.InputError, match="other data or options"):
+        run([0.1])

@@ -123,6 +123,41 @@ def test_a_cluster_gives_the_local_results(cluster, study):
         assert all(client.run(lambda: "cke" in pk.registry.current().entries["effect"]).values())
 
 
+def test_one_screen_is_shared_out_between_the_workers(cluster, study, monkeypatch):
+    import distributed
+
+    monkeypatch.setattr(engine, "_EFFECTS_PER_STACK", (4, 4))
+    arguments = study.counts, study.metadata["outcome"]
+    expected = pk.screen(*arguments, learner=Ridge()).to_frame()
+    with distributed.Client(cluster) as client, distributed.get_task_stream(client) as stream:
+        remote = pk.screen(*arguments, learner=Ridge()).to_frame()
+    pd.testing.assert_frame_equal(remote, expected, check_exact=True)
+    assert len(stream.data) > 10
+
+
+def test_a_lost_scheduler_is_explained(narrow):
+    distributed = pytest.importorskip("distributed")
+    local = distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0")
+
+    def close_once_there_is_work():
+        wait_for(lambda: len(local.scheduler.tasks) > 4)
+        local.close()
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(close_once_there_is_work)
+        with pytest.raises(pk.InputError, match="scheduler was lost"):
+            pk.screen(narrow.z, narrow.y, scheduler=local.scheduler_address)
+
+
+def test_memory_that_runs_out_on_the_way_is_explained(narrow):
+    class Greedy(Ridge):
+        def fit(self, x, y):
+            raise MemoryError
+
+    with pytest.raises(pk.InputError, match="more memory than the process may use"):
+        pk.estimate(narrow.z, narrow.y, "cfi_mult", part="a", learner=Greedy())
+
+
 def test_an_active_client_is_used_and_a_killed_worker_loses_nothing(cluster, study, tmp_path):
     import distributed
 
@@ -135,10 +170,19 @@ def test_an_active_client_is_used_and_a_killed_worker_loses_nothing(cluster, stu
                     psutil.Process().kill()
             return super().fit(x, y)
 
-    arguments = study.counts, study.metadata["outcome"], "cfi_mult"
+    arguments = study.counts.iloc[:, :10], study.metadata["outcome"], "cfi_mult"
     expected = pk.screen(*arguments, learner=Ridge()).to_frame()
     with distributed.Client(cluster):
         remote = pk.screen(*arguments, learner=DiesOnce()).to_frame()
     assert (tmp_path / "killed").exists()
     assert not list(tmp_path.glob(f"fit-{os.getpid()}-*"))
     pd.testing.assert_frame_equal(remote, expected, check_exact=True)
+
+
+def test_the_default_screen_starts_without_the_slow_libraries(tmp_path):
+    code = (
+        "import sys, perturbkit as pk; s = pk.simulate_study(60, 12)\n"
+        "pk.screen(s.counts, s.metadata['outcome']).save('out.csv')\n"
+        "print(sorted({'sklearn', 'matplotlib', 'hypothesis', 'distributed'} & set(sys.modules)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path).strip() == b"[]"
