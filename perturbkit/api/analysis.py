@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Unpack
 
 import attrs
+from sklearn.base import is_classifier
 
 from perturbkit import defaults, registry
 from perturbkit.api import jobs as building
@@ -121,7 +122,7 @@ def set_up(
     jobs = make_jobs(table, effects)
     has_depth = all(isinstance(effect.domain, Simplex) for effect in effects)
     plan = make_plan(table, outcome, options, has_depth=has_depth, n_jobs=len(jobs))
-    if options.has_classifier:
+    if options.learner is not None and is_classifier(options.learner):
         plan.description.notes.append(
             "The classifier was used for two-level targets, and the default learner for any others."
         )

@@ -123,14 +123,6 @@ class Options:
     def n_folds(self) -> int:
         return len(set(self.folds)) if hasattr(self.folds, "__len__") else self.folds
 
-    @property
-    def has_classifier(self) -> bool:
-        if self.learner is None:
-            return False
-        from sklearn.base import is_classifier  # slow to load, so only once there is a learner
-
-        return is_classifier(self.learner)
-
     @level.validator
     def _check_level(self, _: object, level: float) -> None:
         if not (isinstance(level, numbers.Real) and 0 < float(level) < 1):

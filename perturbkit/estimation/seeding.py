@@ -4,11 +4,11 @@ import copy
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from sklearn.base import clone
+
 
 def seeded(estimator: Any, seed: int, *, one_job: bool = False) -> Any:
     """A copy that reads no global random state and, with `one_job`, starts no workers."""
-    from sklearn.base import clone  # slow to load, and the default learner needs none of it
-
     model = copy.deepcopy(clone(estimator))  # the clone of a frozen estimator is the original
     for piece in _pieces(model):
         if hasattr(piece, "get_params"):

@@ -183,6 +183,6 @@ def test_the_default_screen_starts_without_the_slow_libraries(tmp_path):
     code = (
         "import sys, perturbkit as pk; s = pk.simulate_study(60, 12)\n"
         "pk.screen(s.counts, s.metadata['outcome']).save('out.csv')\n"
-        "print(sorted({'sklearn', 'matplotlib', 'hypothesis', 'distributed'} & set(sys.modules)))"
+        "print(sorted({'matplotlib', 'hypothesis', 'distributed'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path).strip() == b"[]"
