@@ -26,6 +26,7 @@ _FEWEST_IN_ARM = 3
 # Up to this many levels, the joint test compares every pair. Beyond, each with the reference.
 _MOST_LEVELS_PAIRED = 6
 _NUMBERS = ("log2_fold_change", "std_error", "ci_low", "ci_high", "p_value")
+_YARDSTICK = ("relative_to", "yardstick_change")
 
 
 def differential(
@@ -156,7 +157,7 @@ def _columns(
         found = comparison.compare(values, x, covariates, adjusted.design, **settings)
     except InputError as error:
         raise NotEstimableError("not_identified", str(error)) from None
-    columns = {name: getattr(found, name) for name in _NUMBERS}
+    columns = {name: getattr(found, name) for name in (*_NUMBERS, *_YARDSTICK)}
 
     middle = np.median(x)
     exposed = x > middle if middle < x.max() else x >= middle
@@ -174,7 +175,7 @@ def _columns(
         columns[end] = np.where(absent, bound, columns[end])
         notes[absent] = f"No sample of {arm!r} has it, so the change may be any larger."
     status = np.where(tested, "ok", "too_rare")
-    return columns | {"yardstick_change": found.yardstick_change, "status": status, "note": notes}
+    return columns | {"status": status, "note": notes}
 
 
 def _check_arms(x: Array, arms: tuple[str, ...] | None, design: Design) -> None:
@@ -209,4 +210,4 @@ def _with_q_values(frame: pd.DataFrame) -> pd.DataFrame:
     labels = ["part", "name", "exposure", "level", "reference", "subgroup"]
     abundance = ["prevalence_reference", "prevalence_level", "share_reference", "share_level"]
     tests = [*_NUMBERS, "q_value", "p_joint", "q_joint"]
-    return frame.filter([*labels, *tests, *abundance, "yardstick_change", "n", "status", "note"])
+    return frame.filter([*labels, *tests, *abundance, *_YARDSTICK, "n", "status", "note"])

@@ -8,6 +8,7 @@ import attrs
 import pandas as pd
 
 from perturbkit import registry
+from perturbkit.api.jobs import position_finder
 from perturbkit.api.plan import Description
 from perturbkit.api.pooling import pooled_frame
 from perturbkit.api.saving import Saveable
@@ -15,6 +16,8 @@ from perturbkit.errors import InputError
 from perturbkit.perturbations import Perturbation
 from perturbkit.report import fold_changes
 from perturbkit.report.rows import select, varying
+from perturbkit.simplex import closure
+from perturbkit.study import as_table
 
 # The names that pooling knows these columns by.
 _AS_EFFECTS = {"log2_fold_change": "estimate", "exposure": "outcome"}
@@ -58,6 +61,13 @@ class Differential(Saveable):
             raise InputError(f"No part has q ≤ {most_q}, so there is no change to apply.")
         factors = dict(zip(rows["part"], 2 ** rows["log2_fold_change"], strict=True))
         return registry.perturbation("scale", factors=factors)
+
+    def apply(self, table: Any, **which: Any) -> pd.DataFrame:
+        """A table's shares after the fitted change. The keywords are those of `perturbation`."""
+        checked = as_table(table)
+        effect: Any = self.perturbation(**which).bind(position_finder(checked))
+        moved = effect.psi(closure(checked.values.toarray()), 1.0)
+        return pd.DataFrame(moved, checked.ids, checked.parts)
 
     def as_effects(self) -> pd.DataFrame:
         """The rows under a screen's column names, as `pool` takes them."""

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from perturbkit.errors import InputError
 from perturbkit.estimation.estimates import Estimate
 from perturbkit.estimation.identification import FEWEST_EACH_SIDE, FEWEST_GROUPS
 from perturbkit.execution import memory
@@ -79,8 +78,5 @@ def outcome_refusal(y: Array, basis: Array) -> Estimate | None:
 
 
 def require_memory(need: float) -> None:
-    if need > (free := memory.available()):
-        raise InputError(
-            f"This needs about {need / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free. "
-            "Sum the parts to a coarser rank, or analyse fewer samples or outcomes at a time."
-        )
+    advice = "Sum the parts to a coarser rank, or analyse fewer samples or outcomes at a time."
+    memory.require(need, advice)

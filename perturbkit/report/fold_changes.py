@@ -14,8 +14,6 @@ _YARDSTICKS = {
     "typical": "Fold changes assume that the typical part is unchanged.",
     "total": "Fold changes are those of the shares.",
 }
-# Where the typical part's share doubles or halves, the reader is told.
-_LARGE_SHIFT = 1
 
 
 @attrs.frozen(eq=False)
@@ -105,16 +103,18 @@ def _verdicts(frame: pd.DataFrame) -> Iterator[str]:
 def _cautions(frame: pd.DataFrame, relative_to: str) -> Iterator[str]:
     sides = "reference → level" if (frame["reference"] != "").all() else "lower → upper half"
     yield f"{_YARDSTICKS[relative_to]} Pairs read {sides}."
-    for title, rows in _comparisons(frame[frame["status"] == "ok"]):
-        shift = rows["yardstick_change"].iloc[0]
-        most_differ = relative_to == "typical" and (rows["q_value"] <= FOUND).mean() > 0.5
-        if most_differ or abs(shift) >= _LARGE_SHIFT:
-            cause = "most parts differ, and " if most_differ else ""
-            yield (
-                f"{title}: {cause}the typical part's own share changes by {shift:+.2g} in log2, "
-                "so the directions rest on that assumption. For the shares themselves, give "
-                '--relative-to total (in Python, relative_to="total").'
-            )
+    firsts = {title: rows.iloc[0] for title, rows in _comparisons(frame[frame["status"] == "ok"])}
+    if replaced := [title for title, row in firsts.items() if row["relative_to"] != relative_to]:
+        yield (
+            f"For {listing(replaced, 2)}, most parts differ and none is typical, so the fold "
+            "changes are those of the shares."
+        )
+    if shifted := [title for title, row in firsts.items() if abs(row["yardstick_change"]) >= 1]:
+        yield (
+            f"For {listing(shifted, 2)}, the typical part's own share more than doubles or halves, "
+            "so the directions rest on that assumption. For the shares themselves, give "
+            '--relative-to total (in Python, relative_to="total").'
+        )
     if rare := int((frame["status"] == "too_rare").sum()):
         yield f"{number(rare)} row(s) are too rare to test; they stay in the composition."
 

@@ -92,6 +92,18 @@ def test_a_part_in_one_arm_is_a_finding_and_a_rare_one_gets_a_reason(trial):
     assert frame.loc[["t12", "t13"], "p_value"].isna().all()
 
 
+def test_between_two_habitats_no_part_is_typical(trial):
+    favoured = np.outer(trial.arm == "case", np.arange(30) % 3 > 0)
+    favoured |= np.outer(trial.arm != "case", np.arange(30) % 3 == 0)
+    odds = np.where(favoured, 1, np.geomspace(0.2, 0.001, 30))
+    counts = trial.counts * 0 + np.random.default_rng(0).binomial(trial.counts, odds)
+    result = pk.differential(counts, trial.arm)
+    frame = result.to_frame()
+    assert set(frame["relative_to"]) == {"total"}
+    assert list(frame["log2_fold_change"] > 0) == list(np.arange(30) % 3 > 0)
+    assert "none is typical" in repr(result)
+
+
 def test_numbers_and_ordered_levels_give_a_change_for_each_step():
     grade = np.arange(150) % 3
     counts = counts_with(grade)
@@ -145,6 +157,10 @@ def test_cohorts_are_pooled_as_subgroups_or_as_separate_results(trial):
 def test_the_fitted_change_is_a_perturbation_that_can_be_applied(trial):
     effect = trial.result.perturbation(most_q=0.001)
     assert set(effect.factors) == {"t00", "t05", "t20"}
+    healthy = trial.counts[trial.arm == "healthy"].iloc[:, ::-1]
+    moved = trial.result.apply(healthy, most_q=0.001)
+    ratios = moved["t00"] / moved["t02"] / (healthy["t00"] / healthy["t02"])
+    assert ratios.to_numpy() == pytest.approx(effect.factors["t00"])
     y = np.log2((trial.counts["t00"] + 1) / (trial.counts["t01"] + 1))
     estimated = pk.estimate(trial.counts, y, effect, learner="ridge").to_frame().iloc[0]
     assert estimated["ci_low"] > 0
@@ -185,5 +201,7 @@ def test_the_command_prints_and_saves_the_same_answer(trial, tmp_path, command):
     )
     assert done.status == 0
     assert "[red]t00" in done.out
+    pk.differential(trial.counts[:60], trial.arm).save(other := tmp_path / "other.csv")
+    assert "t05" in command("pool", output, other).out
     expected = trial.result.to_frame()["p_value"]
     assert pd.read_csv(output)["p_value"].to_numpy() == pytest.approx(expected)

@@ -34,7 +34,7 @@ class _Prediction:
 
     @property
     def variances(self) -> Array:
-        return np.vecdot(self.units, self.units, axis=0) + self.leaked
+        return np.vecdot(self.units.T, self.units.T) + self.leaked
 
 
 def without_chance(

@@ -24,7 +24,8 @@ class Comparison:
     """For each part, the log2 fold change for one unit of the exposure. NaN where it is too rare.
 
     Attributes:
-        yardstick_change: The log2 fold change of the share of what the parts are measured against.
+        relative_to: What the parts were measured against.
+        yardstick_change: The log2 fold change of its share.
     """
 
     log2_fold_change: Array
@@ -32,7 +33,8 @@ class Comparison:
     ci_low: Array
     ci_high: Array
     p_value: Array
-    yardstick_change: Array
+    relative_to: str
+    yardstick_change: float
 
     @property
     def q_value(self) -> Array:
@@ -66,11 +68,12 @@ def compare(
     if tested.sum() < 2:
         raise InputError("Fewer than two parts are common enough to compare. Try a coarser rank.")
     measured = YARDSTICKS[relative_to](reads, tested, regression)
-    columns, to_log2 = np.full((6, len(tested)), np.nan), 1 / (unit * np.log(2))
+    columns, to_log2 = np.full((5, len(tested)), np.nan), 1 / (unit * np.log(2))
     columns[:4, tested] = np.array(fold_changes(measured, level)) * to_log2
     columns[4, tested] = p_values(measured.changes, measured.errors, regression.df)
-    columns[5, tested] = measured.yardstick_change * to_log2
-    return Comparison(*columns)
+    change, error, low, high, p = columns
+    shift = measured.yardstick_change * to_log2
+    return Comparison(change, error, low, high, p, measured.yardstick, shift)
 
 
 def _carriers(reads: sparse.csr_array, design: Design) -> Array:

@@ -70,9 +70,11 @@ class Regression:
         return regression
 
     @property
-    def df(self) -> float:
+    def df(self) -> Array:
         """Satterthwaite's degrees of freedom, were the units' errors alike."""
-        return min(self.mass.sum() ** 2 / (self.mass @ self.mass), self.free * len(self.mass))
+        return np.minimum(
+            self.mass.sum() ** 2 / (self.mass @ self.mass), self.free * len(self.mass)
+        )
 
     def contributions(self, scores: sparse.csc_array) -> Array:
         """Each unit's contribution to each part's error, (units, d)."""
@@ -90,7 +92,7 @@ class Regression:
             # The square of totals − fitted @ coordinates, expanded so that nothing is dense.
             fitted = self.fitted.T * weights
             rest = (fitted @ self.fitted) @ coordinates - 2 * (fitted @ totals)
-            return weights @ squares + np.vecdot(rest, coordinates, axis=0)
+            return weights @ squares + np.vecdot(rest.T, coordinates.T)
 
         robust = sum_of_squares(np.ones(len(self.mass)))
         return np.maximum(robust, sum_of_squares(self.mass.mean() / self.mass)).clip(0)

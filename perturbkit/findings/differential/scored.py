@@ -51,6 +51,16 @@ class Scored:
         weights = weights * scale[:, None]
         return cls(reads, regression, ladder, weights, scores, slopes, changes, variances)
 
+    @property
+    def overlap(self) -> Array:
+        """1 where a part's scores respond alike on both sides, and 0 where one side lacks it.
+
+        The changes of parts that one side lacks saturate at about one value, which is no mode.
+        """
+        h = self.regression.contrast
+        high, low = h.clip(0) @ self.slopes, (-h).clip(0) @ self.slopes
+        return 4 * high * low / (high + low + ROUNDING) ** 2
+
     def errors(self, changes: Array, variances: Array) -> Array:
         """Standard errors, with what the residuals miss if a rare part is lower where shallower.
 

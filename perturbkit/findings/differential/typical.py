@@ -40,12 +40,12 @@ class Typical:
     own: Array
 
 
-def find_typical(changes: Array, variances: Array) -> Typical:
-    """Fit the mixture by EM, from the mode of the changes."""
+def find_typical(changes: Array, variances: Array, credit: Array | float = 1.0) -> Typical:
+    """Fit the mixture by EM, from the mode of the changes, in which each counts by its `credit`."""
     # Among many parts no single one may fix the centre, however well it is measured.
     least = np.quantile(variances, 0.25)
     variances = np.maximum(variances, least)
-    centre = _mode(changes, variances)
+    centre = _mode(changes, variances, credit)
     means = _bumps(_NEAREST_BUMP * np.sqrt(least), np.abs(changes - centre).max())
     spreads = (_BUMP_WIDTH * means[:, None]) ** 2
     precisions = 1 / (variances + spreads)
@@ -68,12 +68,13 @@ def find_typical(changes: Array, variances: Array) -> Typical:
     )
 
 
-def _mode(changes: Array, variances: Array) -> float:
+def _mode(changes: Array, variances: Array, credit: Array | float) -> float:
     """The peak of a kernel density, with half of Silverman's bandwidth on top of the errors."""
     spread = 1.48 * np.median(np.abs(changes - np.median(changes)))
     widths = np.sqrt(variances + (0.45 * spread * len(changes) ** -0.2) ** 2)
     grid = np.quantile(changes, np.linspace(0.05, 0.95, _GRID))
-    return grid[(np.exp(-0.5 * ((changes - grid[:, None]) / widths) ** 2) @ widths**-0.5).argmax()]
+    kernels = np.exp(-0.5 * ((changes - grid[:, None]) / widths) ** 2)
+    return grid[(kernels @ (credit / np.sqrt(widths))).argmax()]
 
 
 def _bumps(nearest: float, farthest: float) -> Array:

@@ -18,6 +18,12 @@ from perturbkit.simplex import Array
 _FEWEST_TOGETHER, _MOST_TOGETHER = 10, 500
 # The say in a sample's size of a part that changed or is rare: enough if it has no other.
 _LEAST_VOTE = 1e-3
+# The choice of yardstick matters if the typical part's share doubles or halves. A part differs
+# from it beyond this many standard errors.
+_LARGE_SHIFT, _DIFFERS = np.log(2), 2
+# Heavy thinning leaves little power to show that most differ, but the mixture then puts fewer
+# than this share in its spike.
+_NO_SPIKE = 0.2
 
 
 @attrs.frozen(eq=False)
@@ -25,36 +31,47 @@ class Measured:
     """The tested parts' changes in score against a yardstick, with their standard errors.
 
     Attributes:
-        yardstick_change: The log change of the yardstick's own share.
+        yardstick: Its name in `YARDSTICKS`.
+        yardstick_change: The log change of its own share.
     """
 
     scored: Scored
     changes: Array
     errors: Array
+    yardstick: str
     yardstick_change: float
 
 
 def against_total(reads: sparse.csr_array, tested: Array, regression: Regression) -> Measured:
     """The changes of the shares themselves."""
     scored = Scored.of(reads.tocsc()[:, tested], np.log(reads.sum(axis=1)), regression)
-    return Measured(scored, scored.changes, scored.errors(scored.changes, scored.variances), 0.0)
+    errors = scored.errors(scored.changes, scored.variances)
+    return Measured(scored, scored.changes, errors, "total", 0.0)
 
 
 def against_typical(reads: sparse.csr_array, tested: Array, regression: Regression) -> Measured:
-    """Score twice. The first time finds the unchanged parts, whose depth is then made equal."""
+    """Score twice. The first time finds the unchanged parts, whose depth is then made equal.
+
+    Where most parts differ even from those, as between two habitats, no part is typical. If the
+    choice would matter, the total is the yardstick.
+    """
     cells, votes, h = reads.tocsc()[:, tested], tested + _LEAST_VOTE, regression.contrast
     sizes = log_sizes(reads, votes)
     scored = Scored.of(cells, sizes, regression, tuned=False)
-    typical = find_typical(scored.changes, scored.variances)
+    typical = find_typical(scored.changes, scored.variances, scored.overlap)
     trend = h @ sizes + typical.centre
 
     votes[tested] = typical.unchanged + _LEAST_VOTE
     sizes = log_sizes(reads, votes)
     scored = Scored.of(cells, sizes + (trend - h @ sizes) * regression.exposure, regression)
-    typical = find_typical(scored.changes, scored.variances)
+    typical = find_typical(scored.changes, scored.variances, scored.overlap)
     changes, variances = _centred(scored, typical)
     of_share = trend + typical.centre - h @ np.log(reads.sum(axis=1))
-    return Measured(scored, changes, scored.errors(changes, variances), of_share)
+    errors = scored.errors(changes, variances)
+    most_differ = np.mean(np.abs(changes) > _DIFFERS * errors) > 0.5
+    if abs(of_share) > _LARGE_SHIFT and (most_differ or typical.unchanged.mean() < _NO_SPIKE):
+        return against_total(reads, tested, regression)
+    return Measured(scored, changes, errors, "typical", of_share)
 
 
 YARDSTICKS: dict[str, Callable[[sparse.csr_array, Array, Regression], Measured]] = {
