@@ -4,7 +4,6 @@ import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import attrs
 import numpy as np
 from scipy import sparse
 
@@ -85,7 +84,7 @@ class Setting:
             found = compare(self.values, exposure, problem.covariates, problem.design)
         except InputError:
             return None
-        return Comparison(*(column[self.place] for column in attrs.astuple(found, recurse=False)))
+        return found.among(self.place)
 
     def levels(self, parts: Sequence[int] | Array) -> Array:
         """What the covariates leave of these parts' levels (k, n)."""

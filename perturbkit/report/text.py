@@ -186,7 +186,8 @@ def top_rows(frame: pd.DataFrame, level: float, most: int = 10, ratio: str = "")
     if "p_adjusted" in frame:
         shown["simultaneous"] = spans(rows["band_low"], rows["band_high"])
         shown["adjusted p"] = rows["p_adjusted"].map(number)
-    shown["moving"] = rows["n_moving"].map(lambda count: "" if pd.isna(count) else f"{count:,.0f}")
+    if "n_moving" in frame:
+        shown["moving"] = rows["n_moving"].map(lambda n: "" if pd.isna(n) else f"{n:,.0f}")
     return TextTable.of(labels, shown)
 
 

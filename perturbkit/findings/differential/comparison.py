@@ -40,6 +40,11 @@ class Comparison:
     def q_value(self) -> Array:
         return adaptive_q_values(self.p_value)
 
+    def among(self, parts: Array) -> "Comparison":
+        """The answers for these parts, in this order."""
+        arrays = attrs.asdict(self, filter=lambda _, value: np.ndim(value) > 0)
+        return attrs.evolve(self, **{name: column[parts] for name, column in arrays.items()})
+
 
 def compare(
     values: sparse.csr_array,
