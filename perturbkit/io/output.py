@@ -155,13 +155,14 @@ def _map_text(frame: pd.DataFrame, change: Callable[[Any], str]) -> pd.DataFrame
     return frame
 
 
-def _inert(value: object) -> str:
+def inert(value: object) -> str:
+    """As text that no spreadsheet takes for a formula."""
     text = str(value).replace("\r", "\n")
     return f"'{text}" if isinstance(value, str) and FORMULA.match(text) else text
 
 
 def _write_delimited(frame: pd.DataFrame, file: Path, suffix: str) -> None:
-    safe, delimiter = _map_text(frame, _inert).rename(columns=_inert), DELIMITERS[suffix]
+    safe, delimiter = _map_text(frame, inert).rename(columns=inert), DELIMITERS[suffix]
     with file.open("wb") as raw, _packing(raw, suffix) as stream:
         if len(frame) <= _LONG_TABLE:
             safe.to_csv(stream, sep=delimiter, index=False)

@@ -28,9 +28,15 @@ _SHORT_VERDICTS = {
 
 def answers(tables: Tables, description: Any, most: int) -> Iterator[Block]:
     """The three answers in order, with no table longer than `most` rows."""
-    yield from _overall(tables["overall"], description, most)
-    yield from _differences(tables["parts"], description, most)
-    yield from _drivers(tables, description, most)
+    each = [
+        does_it_matter(tables["overall"], description, most),
+        which_differ(tables["parts"], description, most),
+        which_drive(tables, description, most),
+    ]
+    for position, (heading, *rest) in enumerate(each, 1):
+        assert isinstance(heading, Heading)
+        yield heading._replace(title=f"{position}. {heading.title}")
+        yield from rest
 
 
 def conclusion(tables: Tables, effects: pd.DataFrame) -> str:
@@ -67,8 +73,8 @@ def goes_with(rows: pd.DataFrame, description: Any) -> list[str]:
     return words
 
 
-def _overall(overall: pd.DataFrame, description: Any, most: int) -> Iterator[Block]:
-    question, level = "1. Does the composition matter?", percent(description.settings["level"])
+def does_it_matter(overall: pd.DataFrame, description: Any, most: int) -> Iterator[Block]:
+    question, level = "Does the composition matter?", percent(description.settings["level"])
     tested = overall[overall["status"] == "ok"]
     if tested.empty:
         yield Heading(question, f"That cannot be tested. {overall['note'].iloc[0]}")
@@ -100,8 +106,8 @@ def _overall(overall: pd.DataFrame, description: Any, most: int) -> Iterator[Blo
         yield TextTable.of(_keys(overall, rows), numbers)
 
 
-def _differences(parts: pd.DataFrame, description: Any, most: int) -> Iterator[Block]:
-    question, tested = "2. Which parts differ?", parts["q_differs"].count()
+def which_differ(parts: pd.DataFrame, description: Any, most: int) -> Iterator[Block]:
+    question, tested = "Which parts differ?", parts["q_differs"].count()
     found = parts[parts["q_differs"] <= FOUND]
     among = f"of {tested:,} {'comparisons' if varying(parts, *_KEYS) else 'tested'}"
     if found.empty:
@@ -111,7 +117,7 @@ def _differences(parts: pd.DataFrame, description: Any, most: int) -> Iterator[B
     yield Heading(
         question,
         f"{len(found):,} {among} (q ≤ {FOUND}): {up:,} up and {len(found) - up:,} down, "
-        f"{_contrast(parts, description)}.",
+        f"{contrast(parts, description)}.",
     )
     rows = found.sort_values("p_differs", kind="stable").head(most)
     labels = {"part": part_labels(parts)[rows.index], **_keys(parts, rows)}
@@ -120,7 +126,7 @@ def _differences(parts: pd.DataFrame, description: Any, most: int) -> Iterator[B
     yield TextTable.of(labels, {name: column.map(number) for name, column in numbers.items()})
 
 
-def _contrast(parts: pd.DataFrame, description: Any) -> str:
+def contrast(parts: pd.DataFrame, description: Any) -> str:
     """What a fold change compares."""
     (name, levels), *others = description.outcomes.items()
     if others:
@@ -134,8 +140,8 @@ def _contrast(parts: pd.DataFrame, description: Any) -> str:
     return f"for each {'level' if levels else 'unit'} of {name}"
 
 
-def _drivers(tables: Tables, description: Any, most: int) -> Iterator[Block]:
-    question, drivers = "3. Which parts drive it?", tables["drivers"]
+def which_drive(tables: Tables, description: Any, most: int) -> Iterator[Block]:
+    question, drivers = "Which parts drive it?", tables["drivers"]
     if drivers.empty:
         yield Heading(question, "None can be singled out.")
         return

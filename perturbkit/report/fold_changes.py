@@ -34,7 +34,7 @@ def summarise(result: Any, top: int = 10) -> Summary:
     """What was compared, how many parts differ, and the `top` with the strongest evidence."""
     frame, description = result.to_frame(), result.description
     frame["name"] = part_labels(frame)
-    before = [*_analysed(description), "", *_verdicts(frame)]
+    before = [*analysed(description), "", *_verdicts(frame)]
     rows = frame[frame["status"] == "ok"].sort_values("p_value", kind="stable").head(top)
     labels = rows[["name", *varying(frame, "exposure", "level", "subgroup")]]
     shown = fold_change_columns(rows, description.settings["level"]) | {
@@ -42,7 +42,7 @@ def summarise(result: Any, top: int = 10) -> Summary:
         "share if present": _pairs(rows["share_reference"], rows["share_level"], _share),
     }
     table = labels.rename(columns={"name": "part"}).assign(**shown)
-    after = list(_cautions(frame, description.settings["relative_to"]))
+    after = list(cautions(frame, description.settings["relative_to"]))
     return Summary(table, labels.shape[1], before, after)
 
 
@@ -56,7 +56,7 @@ def fold_change_columns(rows: pd.DataFrame, level: float) -> dict[str, Any]:
     }
 
 
-def _analysed(description: Any) -> Iterator[str]:
+def analysed(description: Any) -> Iterator[str]:
     d = description
     groups = "" if d.n_groups is None else f" in {d.n_groups:,} groups ({d.group})"
     yield f"{d.n_parts:,} parts, {d.n_samples:,} samples{groups}."
@@ -81,7 +81,7 @@ def _comparisons(frame: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
         yield f"{first['exposure']}, {first['level']}{against}{where}", rows
 
 
-def _verdicts(frame: pd.DataFrame) -> Iterator[str]:
+def verdicts(frame: pd.DataFrame) -> Iterator[str]:
     for title, rows in _comparisons(frame):
         tested = rows[rows["status"] == "ok"]
         found = tested.loc[tested["q_value"] <= FOUND, "log2_fold_change"]
@@ -100,7 +100,7 @@ def _verdicts(frame: pd.DataFrame) -> Iterator[str]:
             yield f"{exposure}, all levels together: {count:,} part(s) differ."
 
 
-def _cautions(frame: pd.DataFrame, relative_to: str) -> Iterator[str]:
+def cautions(frame: pd.DataFrame, relative_to: str) -> Iterator[str]:
     sides = "reference → level" if (frame["reference"] != "").all() else "lower → upper half"
     yield f"{_YARDSTICKS[relative_to]} Pairs read {sides}."
     firsts = {title: rows.iloc[0] for title, rows in _comparisons(frame[frame["status"] == "ok"])}
