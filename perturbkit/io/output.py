@@ -102,7 +102,7 @@ def write_table(
                 record_path(path).unlink(missing_ok=True)
             else:
                 with atomic(record_path(path)) as beside:
-                    beside.write_text(json.dumps(stamped, indent=1) + "\n", encoding="utf-8")
+                    beside.write_text(_readable(stamped), encoding="utf-8")
 
 
 def _stamped(
@@ -110,11 +110,23 @@ def _stamped(
 ) -> dict[str, Any]:
     """The record with its version, and with what a reader needs to get every table back."""
     further = {
-        name: {"types": _types(table), "rows": table.to_dict("split")["data"]}
-        for name, table in tables.items()
+        name: {"types": _types(table), "rows": _plain_rows(table)} for name, table in tables.items()
     }
     layout = {"format_version": FORMAT_VERSION, "types": _types(frame), "tables": further}
-    return plain({**record, **layout})
+    return plain(record) | layout
+
+
+def _readable(record: Mapping[str, Any]) -> str:
+    """JSON with a line for each setting, but not for each cell of a table."""
+    entries = [
+        f"{json.dumps(key)}: {json.dumps(value, indent=None if key in ('types', 'tables') else 1)}"
+        for key, value in record.items()
+    ]
+    return "{\n" + ",\n".join(entries) + "\n}\n"
+
+
+def _plain_rows(frame: pd.DataFrame) -> list[tuple[Any, ...]]:
+    return list(zip(*(plain(column.to_numpy()) for _, column in frame.items()), strict=True))
 
 
 def _types(frame: pd.DataFrame) -> list[tuple[str, str]]:
@@ -226,14 +238,16 @@ def _record_lines(record: Mapping[str, Any], above: tuple[str, ...] = ()) -> Ite
 
 
 def _write_json(frame: pd.DataFrame, file: Path, record: Mapping[str, Any] | None) -> None:
-    columns = [plain(column.to_numpy()) for _, column in frame.items()]
-    rows = [dict(zip(frame.columns, row, strict=True)) for row in zip(*columns, strict=True)]
+    names = list(frame.columns)
+    rows = [dict(zip(names, row, strict=True)) for row in _plain_rows(frame)]
     document = {"format_version": FORMAT_VERSION, "record": record, "rows": rows}
     file.write_text(json.dumps(document, allow_nan=False) + "\n", encoding="utf-8")
 
 
 def plain(value: Any) -> Any:
     """A value in the types of strict JSON: a gap is null, and an infinity is text."""
+    if isinstance(value, int | str):
+        return value
     if isinstance(value, np.ndarray) and value.dtype.kind == "f" and not np.isinf(value).any():
         return np.where(np.isnan(value), None, value).tolist()  # type: ignore[call-overload]
     if isinstance(value, np.generic | np.ndarray):
