@@ -34,7 +34,7 @@ def summarise(result: Any, top: int = 10) -> Summary:
     """What was compared, how many parts differ, and the `top` with the strongest evidence."""
     frame, description = result.to_frame(), result.description
     frame["name"] = part_labels(frame)
-    before = [*analysed(description), "", *_verdicts(frame)]
+    before = [*analysed(description), "", *verdicts(frame)]
     rows = frame[frame["status"] == "ok"].sort_values("p_value", kind="stable").head(top)
     labels = rows[["name", *varying(frame, "exposure", "level", "subgroup")]]
     shown = fold_change_columns(rows, description.settings["level"]) | {
