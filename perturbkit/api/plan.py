@@ -16,7 +16,7 @@ from perturbkit.estimation.problem import Problem
 from perturbkit.simplex import Array
 from perturbkit.study import Cohort, Design, Outcome, Table, align, encode
 from perturbkit.study.covariates import unit_range
-from perturbkit.study.depth import log_depth
+from perturbkit.study.depth import depth_notes, log_depth
 
 # Outcomes that share the work on L. More would gain little, and make checkpoints rare.
 OUTCOMES_TOGETHER = 12
@@ -76,7 +76,7 @@ def make_plan(
         raise InputError(
             f"A composition needs at least two parts; the table has only {listing(table.parts)}."
         )
-    wants_depth = options.depth if has_depth else bool(options.depth)
+    wants_depth = options.depth if has_depth and table.unit is None else bool(options.depth)
     samples = align(
         table,
         outcome,
@@ -131,6 +131,9 @@ def describe(
         column = cohort.samples.column(role)
         return None if column is None else str(column.name)
 
+    notes = list(cohort.notes)
+    if cohort.samples.table.unit is None:
+        notes += depth_notes(cohort.samples.values, outcomes, cohort.design)
     levels: dict[str, tuple[str, ...] | None] = {}
     for outcome in outcomes:
         own = outcome.levels
@@ -147,7 +150,7 @@ def describe(
         n_parts=len(cohort.samples.table.parts),
         depth_adjusted=depth_adjusted,
         left_out=cohort.left_out,
-        notes=list(dict.fromkeys(cohort.notes)),
+        notes=list(dict.fromkeys(notes)),
         settings=settings,
         scales={outcome.name: outcome.scale for outcome in outcomes},
         events={o.name: int(o.events.sum()) for o in outcomes if o.events is not None},

@@ -9,6 +9,7 @@ import typer
 
 from perturbkit import defaults
 from perturbkit.cli.columns import column, columns, in_order
+from perturbkit.cli.grouping import groups
 from perturbkit.errors import InputError, unknown
 
 if TYPE_CHECKING:
@@ -90,7 +91,7 @@ class AdjustmentOptions:
         list[str] | None, option("--covariate", "COLUMN", "Adjust for it. Repeat for several.")
     ] = None
     group: Annotated[
-        str | None, option("--group", "COLUMN", "The person or site behind repeated samples.")
+        str | None, option("--group", "COLUMN", "The person or site behind repeats, or none.")
     ] = None
     depth: Annotated[
         bool | None,
@@ -105,14 +106,15 @@ class AdjustmentOptions:
         str | None, option("--weight", "COLUMN", "Survey or population weights.", _DESIGN)
     ] = None
 
-    def keywords(self, study: "Study") -> dict[str, Any]:
-        return {
+    def keywords(self, study: "Study", **explained: Any) -> dict[str, Any]:
+        """These options, after the outcome's keywords, which show whether a group is missing."""
+        keywords = explained | {
             "covariates": columns(study, self.covariate),
-            "groups": column(study, self.group),
             "within": column(study, self.within),
             "weights": column(study, self.weight),
             "depth": self.depth,
         }
+        return keywords | {"groups": groups(study, self.group, keywords)}
 
 
 @dataclasses.dataclass(frozen=True)

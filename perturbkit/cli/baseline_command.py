@@ -62,7 +62,7 @@ def run(
     output.check(files.paths)
     study = files.load()
     settings = {"method": method, "folds": folds, "repeats": repeats, "seed": seed, "level": level}
-    keywords: dict[str, Any] = {**outcome.keywords(study), **adjustment.keywords(study), **settings}
+    keywords: dict[str, Any] = adjustment.keywords(study, **outcome.keywords(study)) | settings
     keywords |= {"parts": part, "learner": learner, "workers": workers}
     if not as_path:
         single = pseudocount[0] if pseudocount else None

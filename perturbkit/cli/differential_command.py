@@ -46,16 +46,15 @@ def run(
     output.check(files.paths)
     study = files.load()
     exposures: Any = columns(study, exposure)
-    result = differential(
-        study.table,
-        in_order(exposures, order) if order else exposures,
+    keywords = adjustment.keywords(
+        study,
+        outcome=in_order(exposures, order) if order else exposures,
         subgroups=column(study, subgroup),
         reference=reference,
         compare=compare,
-        relative_to=relative_to,
-        level=level,
-        **adjustment.keywords(study),
     )
+    exposures = keywords.pop("outcome")
+    result = differential(study.table, exposures, relative_to=relative_to, level=level, **keywords)
     if output.output:
         result.save(output.output, record(result.description.settings, files.paths))
     summary = summarise(result, top)

@@ -28,7 +28,7 @@ def run(
     output.check(files.paths)
     chosen = effects.perturbations(aimed=True)
     study = files.load(chosen)
-    keywords = outcome.keywords(study) | adjustment.keywords(study) | engine.keywords()
+    keywords = adjustment.keywords(study, **outcome.keywords(study)) | engine.keywords()
     output.deliver(
         dose_response(study.table, effect=chosen, doses=dose or None, **keywords), files.paths
     )

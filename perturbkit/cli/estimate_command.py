@@ -25,8 +25,7 @@ def run(
     result = estimate(
         study.table,
         effect=chosen,
-        **outcome.keywords(study),
-        **adjustment.keywords(study),
+        **adjustment.keywords(study, **outcome.keywords(study)),
         **engine.keywords(),
     )
     output.deliver(result, files.paths)

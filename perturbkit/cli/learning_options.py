@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from perturbkit import defaults
 from perturbkit.cli.analysis_options import Seed, option
 from perturbkit.cli.columns import column, columns
+from perturbkit.cli.grouping import NO_GROUP, groups
 from perturbkit.cli.terminal import say, show_table
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ class LearningOptions:
         option("--covariate", "COLUMN", "Predict from it too. Repeat for several."),
     ] = None
     group: Annotated[
-        str | None, option("--group", "COLUMN", "Subjects, which no fold may split.")
+        str | None, option("--group", "COLUMN", "Subjects, which no fold may split, or none.")
     ] = None
     cohort: Annotated[
         str | None, option("--cohort", "COLUMN", "Studies or sites: leave out each in turn.")
@@ -46,16 +47,16 @@ class LearningOptions:
     seed: Seed = defaults.SEED
 
     def keywords(self, study: "Study") -> dict[str, Any]:
-        return {
+        keywords = {
             "outcome": study.column(self.outcome),
             "numeric": self.numeric,
             "compare": self.compare,
             "covariates": columns(study, self.covariate),
-            "groups": column(study, self.group),
             "cohorts": column(study, self.cohort),
             "folds": self.folds,
             "seed": self.seed,
         }
+        return keywords | {"groups": groups(study, self.group, keywords)}
 
     def show_plan(self, classes: Mapping[str, int], folds: "pd.DataFrame") -> None:
         """Say how the outcome was read and how the samples were held out."""
@@ -65,7 +66,8 @@ class LearningOptions:
         how = (
             f"each of {n_folds} cohorts left out" if self.cohort else f"{repeats} × {n_folds} folds"
         )
-        say(f"Cross-validation: {how}{f', keeping each {self.group} whole' if self.group else ''}.")
+        is_grouped = self.group is not None and self.group.casefold() != NO_GROUP
+        say(f"Cross-validation: {how}{f', keeping each {self.group} whole' if is_grouped else ''}.")
         if self.cohort:
             rows = folds.drop(columns="repeat").rename(columns={"fold": self.cohort})
             show_scores(rows, text_columns=rows.columns.get_loc("n"))

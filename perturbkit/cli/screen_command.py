@@ -26,8 +26,7 @@ def run(
     result = screen(
         study.table,
         **request,
-        **outcome.keywords(study),
-        **adjustment.keywords(study),
+        **adjustment.keywords(study, **outcome.keywords(study)),
         **engine.keywords(),
     )
     output.deliver(result, inputs)

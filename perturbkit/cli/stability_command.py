@@ -30,7 +30,7 @@ def run(
     from perturbkit.api import stability
 
     study, request, inputs = load_screen(files, effects, sets, output)
-    keywords = outcome.keywords(study) | adjustment.keywords(study) | engine.keywords()
+    keywords = adjustment.keywords(study, **outcome.keywords(study)) | engine.keywords()
     learners = [keywords.pop("learner") or "default", *(against or ["ridge", "boosting"])]
     found = stability(study.table, learners=learners, **request, **keywords)
     output.write(

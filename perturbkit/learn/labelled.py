@@ -16,6 +16,7 @@ from perturbkit.study import Samples, align
 from perturbkit.study.cells import folded
 from perturbkit.study.coding import levels_of, read_outcome
 from perturbkit.study.foreign import as_pandas
+from perturbkit.study.repeats import refuse_copies
 from perturbkit.study.variables import as_levels, as_numbers, missing
 
 #: Whole numbers with at most this many values are taken for class codes.
@@ -95,6 +96,7 @@ def label(
     if np.ndim(outcome) != 1:
         raise InputError("The outcome must be one column of values, such as metadata['diagnosis'].")
     samples = align(table, outcome, covariates=covariates, groups=groups, subgroups=cohorts)
+    refuse_copies(samples)
     (column,), notes = samples.columns("outcome"), list(samples.notes)
     for covariate in samples.columns("covariate"):
         if covariate.equals(column):

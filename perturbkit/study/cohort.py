@@ -14,6 +14,7 @@ from perturbkit.study.covariates import Adjustment, Covariate, adjustment, may_b
 from perturbkit.study.depth import shares_of
 from perturbkit.study.design import Design, sums_by
 from perturbkit.study.outcomes import Outcome
+from perturbkit.study.repeats import refuse_copies
 from perturbkit.study.samples import Samples
 from perturbkit.study.variables import as_levels, as_numbers
 
@@ -61,6 +62,7 @@ def encode(
 
     `reference` is the level coded 0. `compare` picks two levels out of more, the reference first.
     """
+    refuse_copies(samples)
     notes = list(samples.notes)
     samples = _with_weight(samples)
     outcomes = _outcomes(samples, reference, compare, notes)

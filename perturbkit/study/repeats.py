@@ -1,7 +1,8 @@
 """Signs that samples which are taken as independent are not."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,24 +10,31 @@ from scipy import sparse
 
 from perturbkit.errors import InputError, listing
 from perturbkit.simplex import Array
+from perturbkit.study.coding import has_level, read_outcome
 from perturbkit.study.depth import shares_of
 from perturbkit.study.design import sums_by
+from perturbkit.study.samples import Samples, align
 from perturbkit.study.variables import missing
 
 _LEAST_COPIES = 0.05  # of the samples; fewer leave the errors nearly as they are
 _FEWEST_LEVELS, _LARGEST_MEAN_SIZE = 8, 50
-_MOST_PARTS = 200
+_MOST_PARTS, _MOST_OUTCOMES = 200, 5
 # In standard errors. Both must be passed by one column, among however many the metadata has.
 _COMPOSITION_Z, _OUTCOME_Z = 4.5, 3.0
 _LEAST_INFLATION = 0.1  # of the variance of an estimate
 
 
-def refuse_copies(values: sparse.csr_array, outcomes: pd.DataFrame) -> None:
+def refuse_copies(samples: Samples) -> None:
     """Refuse samples that repeat another's amounts and outcomes, beyond what chance would do.
 
     The chance that a row recurs is taken as the product of its cells' frequencies among the
     distinct rows. Its rarest cell is left out, as the others may fix it through the total.
     """
+    variables = samples.variables
+    outcomes = variables.get("outcome", variables.get("time"))
+    if outcomes is None or variables.keys() & {"group", "person"} or samples.table.as_is:
+        return
+    values = samples.values
     n, d = values.shape
     # Rows that differ have different sums under these weights, so most tables end here.
     keys = pd.Series(values @ np.sqrt(np.arange(d) + np.pi))
@@ -53,17 +61,44 @@ def refuse_copies(values: sparse.csr_array, outcomes: pd.DataFrame) -> None:
 
 
 def repeat_marker(
+    table: Any, outcome: Any, metadata: pd.DataFrame, compare: Sequence[object] | None = None
+) -> str | None:
+    """The column of the metadata that most plainly marks repeated samples, if one does."""
+    if not any(_FEWEST_LEVELS <= count < len(metadata) for count in metadata.nunique()):
+        return None
+    samples = align(table, outcome, covariates=metadata, signed=True)
+    if samples.values.data.min() < 0:
+        return None
+    columns = samples.columns("outcome")[:_MOST_OUTCOMES] or samples.columns("time")
+    outcomes = [y for column in columns for y in _as_rows(column, compare)][:_MOST_OUTCOMES]
+    candidates = {str(column.name): column for column in samples.columns("covariate")}
+    return strongest_marker(samples.values, np.array(outcomes), candidates) if outcomes else None
+
+
+def _as_rows(column: pd.Series, compare: Sequence[object] | None) -> list[Array]:
+    """An outcome as numbers. If it cannot be read, the analysis will say why."""
+    try:
+        pair = compare if compare and has_level(column, compare[0]) else None
+        return [outcome.values for outcome in read_outcome(column, None, pair, [])]
+    except InputError:
+        return []
+
+
+def strongest_marker(
     values: sparse.csr_array, outcomes: Array, columns: Mapping[str, pd.Series]
 ) -> str | None:
-    """The column that most plainly marks repeated samples, if one does.
+    """The column with the most evidence of marking repeats, if any has enough.
 
-    It has many small levels, within which both the compositions and an outcome are far more
-    alike than chance. With m samples in a level and these two correlations, ignoring it
+    Such a column has many small levels, within which both the compositions and an outcome are
+    far more alike than chance. With m samples in a level and these two correlations, ignoring it
     understates a variance by the factor 1 + (m − 1) ρ_x ρ_y.
 
     `outcomes` is (k, n), with NaN for gaps.
     """
-    candidates = {name: codes for name, c in columns.items() if (codes := _levels(c)) is not None}
+    used = ~np.isnan(outcomes).all(axis=0)
+    values, outcomes = values[np.flatnonzero(used)], outcomes[:, used]
+    levels = {name: _levels(column[used]) for name, column in columns.items()}
+    candidates = {name: codes for name, codes in levels.items() if codes is not None}
     if not candidates:
         return None
     y = _standardised(outcomes)
@@ -84,7 +119,7 @@ def repeat_marker(
 
 
 def _levels(column: pd.Series) -> Array | None:
-    """If a column has many small levels, their codes in the order of its values; −1 for a gap."""
+    """Codes in the order of the values, −1 for a gap, if there are many small levels."""
     if not _FEWEST_LEVELS <= column.nunique() < len(column):
         return None
     ordered = column if column.dtype.kind in "iufM" else column.astype(str)
@@ -112,7 +147,8 @@ def _likeness(x: Array, codes: Array, against_neighbours: bool = False) -> tuple
     """The mean product of two samples of one level, and that in standard errors under chance.
 
     Samples of one age are alike because age matters, but then so are those a year apart.
-    `against_neighbours` takes off the mean product between each level and the next.
+    `against_neighbours` takes off twice the mean product between each level and the next, which
+    leaves nothing of a smooth trend.
     """
     x = x - x.mean(axis=1, keepdims=True)
     sums, sizes = sums_by(codes, x), np.bincount(codes)
@@ -120,7 +156,7 @@ def _likeness(x: Array, codes: Array, against_neighbours: bool = False) -> tuple
     likeness, variance = ((sums**2).sum() - (x**2).sum()) / (2 * n_pairs), 1 / n_pairs
     if against_neighbours:
         n_neighbours = sizes[1:] @ sizes[:-1]
-        likeness -= max(0, (sums[:, 1:] * sums[:, :-1]).sum() / n_neighbours)
+        likeness -= 2 * max(0, (sums[:, 1:] * sums[:, :-1]).sum() / n_neighbours)
         variance += 1 / n_neighbours
     one_pair = np.linalg.norm(x @ x.T) / len(codes)  # the spread of a product under chance
     if not one_pair:

@@ -1,6 +1,7 @@
 """A table's samples, matched by ID with their variables. Nothing is encoded here."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import attrs
@@ -17,7 +18,6 @@ from perturbkit.study.guards.foreign_columns import refuse_variable_among_parts
 from perturbkit.study.matching import match_ids, no_ids_in_common
 from perturbkit.study.orientation import oriented
 from perturbkit.study.outcomes import Survival
-from perturbkit.study.repeats import refuse_copies
 from perturbkit.study.table import Table, as_table, refuse_repeated_ids
 from perturbkit.study.variables import missing
 
@@ -46,7 +46,7 @@ class Samples:
     def ids(self) -> pd.Index:
         return self.table.ids[self.rows]
 
-    @property
+    @cached_property
     def values(self) -> sparse.csr_array:
         return self.table.values[self.rows]
 
@@ -106,21 +106,17 @@ def align(
     for frame in variables.values():
         frame.attrs = {"as_is": samples.table.as_is}
     if not samples.table.as_is:
-        _check_against_table(samples)
+        _refuse_variables_as_parts(samples)
     return samples
 
 
-def _check_against_table(samples: Samples) -> None:
-    """The guards that need the variables: none is also a part, and no sample is a copy."""
-    values, parts = samples.values, samples.table.parts
-    outcomes = samples.variables.get("outcome", samples.variables.get("time"))
+def _refuse_variables_as_parts(samples: Samples) -> None:
+    """Under a name of its own, a variable may equal a part by design, and is let pass."""
+    table = samples.table
     for role in ("outcome", "time", "covariate"):
         for column in samples.columns(role):
-            # Under a name of its own, a variable may equal a part by design.
-            if column.name in parts or (column.name == "outcome" and samples.table.labelled):
-                refuse_variable_among_parts(values, parts, column)
-    if outcomes is not None and not samples.variables.keys() & {"group", "person"}:
-        refuse_copies(values, outcomes)
+            if column.name in table.parts or (column.name == "outcome" and table.labelled):
+                refuse_variable_among_parts(samples.values, table.parts, column)
 
 
 def _none_left(left_out: dict[str, list[Any]]) -> InputError:

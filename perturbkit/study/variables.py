@@ -31,6 +31,7 @@ _DAYS_IN = {"year": 365.25, "yr": 365.25, "y": 365.25, "month": 30.4375, "mo": 3
 _DAYS_IN |= {"week": 7, "wk": 7, "day": 1}
 _GENOTYPE = re.compile(r"(?i)(([a-z])[/|]?\2)+")
 _FEW_LEVELS = 10
+_EPOCH = pd.Timestamp(0, tz="UTC")  # fixed, so that a saved model reads new dates alike
 
 
 def as_numbers(column: pd.Series, role: str) -> np.ndarray | None:
@@ -46,7 +47,7 @@ def as_numbers(column: pd.Series, role: str) -> np.ndarray | None:
     # Two dates written as text name two occasions, and are compared as levels.
     dates = as_dates(column, role)
     if dates is not None and (dtype.kind == "M" or dates.nunique() > 2):
-        return as_numbers(dates - dates.min(), role)
+        return ((dates - _EPOCH) / pd.Timedelta(days=1)).to_numpy(dtype=float)
     if dtype.kind in "iuf":
         values = column.to_numpy(dtype=float, na_value=np.nan)
         bad = np.isinf(values)

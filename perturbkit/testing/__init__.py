@@ -10,11 +10,13 @@ from perturbkit.perturbations.strategies import (
     vertices,
 )
 from perturbkit.testing.checks import check_perturbation, laws_of, parametrize_with_laws
+from perturbkit.testing.reader_checks import check_reader
 
 __all__ = [
     "LAWS",
     "Law",
     "check_perturbation",
+    "check_reader",
     "compositions",
     "faces",
     "interior",

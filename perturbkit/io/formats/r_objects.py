@@ -23,7 +23,6 @@ from perturbkit.study.cells import texts_of
 from perturbkit.study.orientation import IN_COLUMNS, IN_ROWS
 
 _MAGIC = re.compile(rb"RD[XAB][23]\r?\n|X\n\0\0\0[\2\3]|A\r?\n[23]\r?\n\d{6}")
-_FORMAT = "an R file"
 
 
 class RObjects(Reader):
@@ -47,7 +46,8 @@ class RObjects(Reader):
 
 def _load(source: Source) -> Amounts | Sheet:
     """A study, or else a table whose columns and orientation are still to be worked out."""
-    with decoding(source.name, _FORMAT):
+    # rdata warns of each class that it leaves as plain slots, which is what is wanted here.
+    with decoding(source.name, "an R file"), warnings.catch_warnings(action="ignore"):
         chosen, assay = _choose(_objects(source.data), source)
         if hasattr(chosen, "otu_table"):
             return _phyloseq(chosen)
@@ -65,35 +65,45 @@ def _load(source: Source) -> Amounts | Sheet:
         return TypedSheet.of_frame(_frame(chosen), source.name, "R table", source.options.decimal)
 
 
-def _objects(data: bytes) -> Any:
+def _objects(data: bytes) -> dict[str, Any]:
+    """The saved objects by name. Those of a lone list count as such."""
     import rdata
 
-    def with_attributes(value: Any, attributes: Mapping[str, Any]) -> Any:
-        """rdata drops the shape of a matrix of text, and the slots of a class that is a matrix."""
-        return SimpleNamespace(cells=value, **attributes)
-
-    def dates(days: Any, attributes: Mapping[str, Any]) -> Any:
-        return pd.to_datetime(np.ma.filled(days.astype(float), np.nan), unit="D")
-
+    parsed, kinds = rdata.parser.parse_file(io.BytesIO(data)), rdata.parser.RObjectType
     known = rdata.conversion.DEFAULT_CLASS_MAP
-    classes = {
-        **known,
-        "otu_table": with_attributes,
-        "taxonomyTable": with_attributes,
-        "sample_data": known["data.frame"],
-        "Date": dates,
-    }
-    # It warns of each class that it leaves as plain slots, which is what is wanted here.
-    with warnings.catch_warnings(action="ignore"):
-        parsed = rdata.parser.parse_file(io.BytesIO(data))
-        return rdata.conversion.convert(
-            parsed, classes, default_encoding=parsed.extra.encoding or "utf-8"
-        )
+    classes = {**known, "sample_data": known["data.frame"], "Date": _dates}
+    classes |= {"otu_table": _with_attributes, "taxonomyTable": _with_attributes}
+    encoding = parsed.extra.encoding or "utf-8"
+
+    def convert(node: Any) -> Any:
+        value = rdata.conversion.convert(node, classes, default_encoding=encoding)
+        if node.info.type is kinds.STR and node.attributes and not node.info.object:
+            return _with_attributes(value, convert(node.attributes))
+        return value
+
+    node, objects = parsed.object, {}
+    if node.info.type is not kinds.LIST:
+        saved = convert(node)
+        return saved if isinstance(saved, dict) else {"": saved}
+    # A workspace is a chain of named objects. Its functions need not be understood.
+    while node.info.type is kinds.LIST:
+        name, (value, node) = convert(node.tag), node.value
+        if value.info.type is not kinds.CLO:
+            objects[name] = convert(value)
+    return objects
 
 
-def _choose(saved: Any, source: Source) -> tuple[Any, str | None]:
+def _with_attributes(value: Any, attributes: Mapping[str, Any]) -> Any:
+    """rdata drops the shape of a matrix of text, and the slots of a class that is a matrix."""
+    return SimpleNamespace(cells=value, **attributes)
+
+
+def _dates(days: Any, attributes: Mapping[str, Any]) -> Any:
+    return pd.to_datetime(np.ma.filled(days.astype(float), np.nan), unit="D")
+
+
+def _choose(objects: dict[str, Any], source: Source) -> tuple[Any, str | None]:
     """The object to read, and the assay. `sheet` may name either."""
-    objects = saved if isinstance(saved, dict) else {"": saved}
     studies = {k: v for k, v in objects.items() if hasattr(v, "otu_table") or hasattr(v, "assays")}
     tables = studies | {k: v for k, v in objects.items() if _is_table(v)}
     wanted = source.options.sheet
@@ -104,8 +114,7 @@ def _choose(saved: Any, source: Source) -> tuple[Any, str | None]:
         return candidates[0], wanted
     if not tables:
         raise InputError(
-            f"{source.name} holds no phyloseq object, SummarizedExperiment, data frame or matrix "
-            "of numbers."
+            f"{source.name} holds no phyloseq object, SummarizedExperiment, data frame or matrix."
         )
     if wanted is not None:
         raise unknown(f"object of {source.name}:", wanted, tables)
@@ -120,7 +129,7 @@ def _is_sparse(value: Any) -> bool:
 
 
 def _is_table(value: Any) -> bool:
-    is_classed = any(hasattr(value, slot) for slot in ("cells", "rownames"))
+    is_classed = any(hasattr(value, slot) for slot in ("dim", "rownames"))
     return getattr(value, "ndim", 0) == 2 or is_classed or _is_sparse(value)
 
 
