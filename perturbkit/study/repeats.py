@@ -21,6 +21,7 @@ _FEWEST_LEVELS, _LARGEST_MEAN_SIZE = 8, 50
 _MOST_PARTS, _MOST_OUTCOMES = 200, 5
 # In standard errors. Both must be passed by one column, among however many the metadata has.
 _COMPOSITION_Z, _OUTCOME_Z = 4.5, 3.0
+_NEIGHBOUR_MARGIN = 1.25  # along a smooth trend, neighbouring levels are a little less alike
 _LEAST_INFLATION = 0.1  # of the variance of an estimate
 
 
@@ -147,8 +148,7 @@ def _likeness(x: Array, codes: Array, against_neighbours: bool = False) -> tuple
     """The mean product of two samples of one level, and that in standard errors under chance.
 
     Samples of one age are alike because age matters, but then so are those a year apart.
-    `against_neighbours` takes off twice the mean product between each level and the next, which
-    leaves nothing of a smooth trend.
+    `against_neighbours` takes off the mean product between each level and the next.
     """
     x = x - x.mean(axis=1, keepdims=True)
     sums, sizes = sums_by(codes, x), np.bincount(codes)
@@ -156,7 +156,7 @@ def _likeness(x: Array, codes: Array, against_neighbours: bool = False) -> tuple
     likeness, variance = ((sums**2).sum() - (x**2).sum()) / (2 * n_pairs), 1 / n_pairs
     if against_neighbours:
         n_neighbours = sizes[1:] @ sizes[:-1]
-        likeness -= 2 * max(0, (sums[:, 1:] * sums[:, :-1]).sum() / n_neighbours)
+        likeness -= _NEIGHBOUR_MARGIN * max(0, (sums[:, 1:] * sums[:, :-1]).sum() / n_neighbours)
         variance += 1 / n_neighbours
     one_pair = np.linalg.norm(x @ x.T) / len(codes)  # the spread of a product under chance
     if not one_pair:
