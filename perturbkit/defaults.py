@@ -10,3 +10,5 @@ LEVEL = 0.95
 PART_EFFECTS, SET_EFFECTS = ("cfi_mult", "cke"), ("cai_mult", "cae")
 #: How many of its most important parts a model is explained by.
 EXPLAINED_PARTS = 50
+#: What `calibrate` plants: how much parts differ, and the effect of doubling a driver.
+FOLD_CHANGE, SLOPE = 2.0, 0.2

@@ -1,30 +1,36 @@
 """`calibrate`: can these p-values and intervals be trusted on this table?"""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, Unpack
 
 import attrs
 import numpy as np
 import pandas as pd
+from scipy import special
 
-from perturbkit.api.analysis import analyse, screen_request, set_up
+from perturbkit import defaults, registry
+from perturbkit.api.analysis import screen_request, set_up
 from perturbkit.api.display import CalibrationDisplay
+from perturbkit.api.effect_trials import try_effects
 from perturbkit.api.keywords import OptionKeywords, takes_options
 from perturbkit.api.options import Options
-from perturbkit.api.plan import OUTCOMES_TOGETHER, Description, Plan
+from perturbkit.api.plan import Description, Plan
 from perturbkit.api.progress import progress_bar
 from perturbkit.errors import InputError
 from perturbkit.estimation import simulation
-from perturbkit.estimation.coordinates import learner_inputs, locate
-from perturbkit.estimation.problem import Job
-from perturbkit.estimation.sources import is_shared
+from perturbkit.findings.drivers.families import clades_of
+from perturbkit.findings.questions import SIGNIFICANT, Setting
+from perturbkit.findings.trials import Trials
 from perturbkit.inference import intervals
-from perturbkit.simplex import Array
-from perturbkit.study import as_table
+from perturbkit.study import Outcome, as_table
 
-_PLANTED_PER_DRAW, _PLANTED_SIZE = 2, 3.0  # for each effect; in standard errors
 _POWER = 0.8
+#: A rate may be this far from its target and still count as right.
+_TOLERANCE = 0.01
+#: The chance that a verdict condemns an analysis whose every rate is right.
+_FALSE_ALARM = 0.02
+#: With wider margins than these, a verdict says that the draws were too few.
+_WIDEST_MARGIN, _FEWEST_PLANTED = 0.05, 16
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -32,23 +38,48 @@ class Calibration(CalibrationDisplay):
     """The analysis, tried on outcomes whose effects are known.
 
     Attributes:
-        nulls: A row for each estimate of an effect that is truly zero, with its `draw` and `noise`.
+        nulls: A row for each estimate of an effect that is truly zero, with its `draw`, `noise`
+            and `unit`: the outcome's standard deviation, or 1 on a log scale.
         planted: A row for each estimate of a planted effect, with its `truth`.
         description: What was analysed.
+        trials: A row for each trial of one of the three questions: its `errors` and its `power`.
+        power: With `samples`, a row for each size of study, and the share of them in which:
+            `overall`, the overall test finds the arms' difference; `differs`, a changed part is
+            found to differ; `drives`, the driver is in a reported set; `alone`, it is the set.
     """
 
     nulls: pd.DataFrame
     planted: pd.DataFrame
     description: Description
+    trials: pd.DataFrame
+    power: pd.DataFrame
+
+    def questions(self) -> pd.DataFrame:
+        """A row for each of the three questions, with two standard errors as the `margin`.
+
+        `error_rate` should be 0.05: false positives of the overall test, the false discovery rate
+        of the parts that differ, and the share of false sets.
+        """
+        by_question = self.trials.groupby("question", sort=False)
+        draws, errors = by_question.size(), by_question["errors"]
+        # A few draws may by chance all be alike, and no share varies more than a coin does.
+        chance = np.sqrt(SIGNIFICANT * (1 - SIGNIFICANT) / draws)
+        columns = {"draws": draws, "error_rate": errors.mean()}
+        columns |= {
+            "margin": 2 * np.fmax(errors.sem(), chance),
+            "power": by_question["power"].mean(),
+        }
+        return pd.DataFrame(columns).reset_index()
 
     def parts(self) -> pd.DataFrame:
         """For each part, the smallest effect that 80% of studies would detect.
 
-        It is in standard deviations of the outcome, among the samples that move: `smallest_effect`
-        for one test at 0.05, and `smallest_in_screen` for the only real effect of a whole screen.
+        It is in standard deviations of the outcome, or on the log `scale`, among the samples that
+        move: `smallest_effect` for one test at 0.05, and `smallest_in_screen` for the only real
+        effect of a whole screen.
         """
         tests, rows = self.nulls.groupby("draw").size().max(), self.nulls
-        error, df = rows["std_error_among_moving"], rows["df"].to_numpy()
+        error, df = rows["std_error_among_moving"] / rows["unit"], rows["df"].to_numpy()
         reach = intervals.t_quantile(2 * (1 - _POWER), df)
         sizes = {
             "smallest_effect": error * (intervals.t_quantile(0.05, df) + reach),
@@ -87,21 +118,33 @@ class Calibration(CalibrationDisplay):
         return pd.DataFrame(rows)
 
     def verdict(self) -> str:
-        """The answer in a sentence."""
-        frame, level = self.to_frame(), self.description.settings["level"]
-        slack = 2 * np.sqrt(level * (1 - level) / frame["planted"].clip(lower=1))
-        off = (frame["false_positive_rate"] > 0.06 + frame["margin"]) | (
-            frame["coverage"] < level - 0.01 - slack
-        )
-        if off.any():
-            names = ", ".join(frame["effect"][off])
-            return f"Do not trust {names} here: too many false positives, or too little coverage."
-        if (frame["margin"] > 0.05).any():
+        """The answer in a sentence. It condemns only what the simulation's noise cannot explain."""
+        effects, questions = self.to_frame(), self.questions()
+        level = _FALSE_ALARM / (2 * len(effects) + len(questions))
+        draws = self.nulls.groupby("effect", sort=False)["draw"].nunique().to_numpy()
+        planted = effects["planted"].to_numpy()
+        covered = np.rint(effects["coverage"].fillna(0).to_numpy() * planted)
+        coverage = self.description.settings["level"] - _TOLERANCE
+        off = _too_high(effects["false_positive_rate"], effects["margin"], draws, level)
+        off |= special.bdtr(covered, planted, coverage) < level
+        wrong = _too_high(questions["error_rate"], questions["margin"], questions["draws"], level)
+        if names := [*effects["effect"][off], *questions["question"][wrong]]:
+            names_text = ", ".join(names)
+            return f"Do not trust {names_text} here: too many false finds, or too little coverage."
+        if (effects["margin"] > _WIDEST_MARGIN).any() or planted.min() < _FEWEST_PLANTED:
             return "Nothing is clearly wrong, but the tests were too few to tell. Use more draws."
         return "False positives and coverage are as they should be, within the simulation's error."
 
     def __repr__(self) -> str:
-        return f"{self.to_frame().round(3).to_string(index=False)}\n{self.verdict()}"
+        frames = [self.to_frame(), self.questions(), self.power]
+        tables = [frame.round(3).to_string(index=False) for frame in frames if len(frame)]
+        return "\n\n".join([*tables, self.verdict()])
+
+
+def _too_high(rates: pd.Series, margins: pd.Series, draws: Any, level: float) -> pd.Series:
+    """Whether each rate of errors exceeds its target, by a t test over the draws."""
+    t = (rates - SIGNIFICANT - _TOLERANCE) / (margins / 2)
+    return special.stdtr(np.maximum(draws - 1, 1), -t) < level
 
 
 @takes_options(without=["subgroups", "reference", "compare"])
@@ -112,6 +155,9 @@ def calibrate(
     draws: int = 24,
     parts: Any = None,
     sets: Any = None,
+    samples: Sequence[int] = (),
+    fold_change: float = defaults.FOLD_CHANGE,
+    slope: float = defaults.SLOPE,
     **options: Unpack[OptionKeywords],
 ) -> Calibration:
     """Simulate outcomes with known effects on this table, and analyse them as `screen` would.
@@ -119,104 +165,58 @@ def calibrate(
     Args:
         table: Counts, shares or percentages, with samples in rows.
         effects: As in `screen`.
-        draws: How many outcomes to simulate. Their noise is in turn normal, skewed and two-level.
+        draws: How many outcomes to simulate. They are in turn normal, skewed and two-level, or
+            else of the kind that `scale` names.
         parts: As in `screen`.
         sets: As in `screen`.
+        samples: Sizes of study to give the `power` for. The table is the pilot that they resample.
+        fold_change: The factor, up or down, by which a tenth of the common parts differ between
+            two arms.
+        slope: For `power`, what doubling one common part adds to the outcome: in standard
+            deviations of the noise, or on the log `scale`.
         **options: Any of `Options`, except those about the outcome.
     """
     settings = Options.of(options)
     if draws < 2 or settings.subgroups is not None:
         raise InputError("Calibration needs at least 2 draws, and takes no subgroups.")
+    if not (0 < fold_change < np.inf and np.isfinite(slope)):
+        raise InputError("`fold_change` must be a positive number, and `slope` a number.")
+    scale = registry.family(settings.scale or Outcome.scale).scale
+    recipes = simulation.recipes(scale, draws)
     resolved, make_jobs = screen_request(table, effects, parts, sets)
     table = as_table(table, all(effect.domain.signed for effect in resolved))
     plan, jobs = set_up(table, None, resolved, settings, make_jobs)
-    trial = _Trial(plan, draws)
-    # One background serves all the jobs that leave the other parts' ratios alone.
-    families = [
-        [job for job in jobs if job.effect.keeps_rest],
-        *([job] for job in jobs if not job.effect.keeps_rest),
-    ]
-    found = [trial.run(family) for family in families if family]
-    nulls, planted = (pd.concat(frames, ignore_index=True) for frames in zip(*found, strict=True))
-    if nulls.empty:
-        raise InputError(f"No effect can be estimated on this table. {trial.refusal}")
-    description = attrs.evolve(plan.description, outcomes={"simulated": None})
-    return Calibration(nulls, planted, description)
+    trials, power = _try_questions(plan, recipes, scale, samples, fold_change, slope)
+    description = attrs.evolve(
+        plan.description, outcomes={"simulated": None}, scales={"simulated": scale}
+    )
+    return Calibration(*try_effects(plan, jobs, recipes), description, trials, power)
 
 
-class _Trial:
-    def __init__(self, plan: Plan, draws: int) -> None:
-        self.plan, self.problem, self.draws = plan, plan.problems[0], draws
-        self.values = self.problem.values  # a fresh slice of the table each time it is read
-        self.generator, self.runs, self.refusal = np.random.default_rng(plan.options.seed), 0, ""
-
-    def run(self, jobs: list[Job]) -> tuple[pd.DataFrame, pd.DataFrame]:
-        noises = [simulation.NOISES[draw % len(simulation.NOISES)] for draw in range(self.draws)]
-        outcomes, null = zip(*(self._null_outcome(jobs, noise) for noise in noises), strict=True)
-        frame = self._analyse(jobs, outcomes, self.plan.options.progress)
-        draw, job = np.divmod(np.arange(len(frame)), len(jobs))
-        self.refusal = frame["note"].iloc[0]
-        frame = frame.assign(draw=draw, noise=np.array(noises)[draw], job=job)
-        nulls = frame[np.concatenate(null) & (frame["status"] == "ok")]
-        # A two-level outcome has no room for an added effect.
-        shuffled = nulls[nulls["noise"] != "two-level"].sample(frac=1, random_state=self.generator)
-        chosen = shuffled.groupby(["draw", "effect"]).head(_PLANTED_PER_DRAW)
-        return nulls.drop(columns="job"), self._plant(jobs, outcomes, chosen)
-
-    def _null_outcome(self, jobs: list[Job], noise: str) -> tuple[Array, list[bool]]:
-        """An outcome, and which of the jobs' effects on it are exactly zero."""
-        problem, null = self.problem, [True]
-        if jobs[0].effect.keeps_rest:
-            anchors = simulation.choose_anchors(self.values, problem.part_order, self.generator)
-            inputs = simulation.anchor_ratios(self.values, anchors)
-            null = [set(anchors).isdisjoint(job.effect.focus()) for job in jobs]
-        else:
-            inputs = learner_inputs(
-                locate(jobs[0].effect, self.values)[1], problem.covariates[:, :0]
-            )
-        return simulation.null_outcome(
-            inputs, problem.covariates, problem.design, noise, self.generator
-        ), null
-
-    def _plant(
-        self, jobs: list[Job], outcomes: Sequence[Array], chosen: pd.DataFrame
-    ) -> pd.DataFrame:
-        """Add θL to a null outcome, one job at a time: its effect is then θ for every sample."""
-        together = OUTCOMES_TOGETHER if is_shared(self.problem, jobs[0]) else 1
-        frames = [chosen.iloc[:0].drop(columns="job").assign(truth=0.0)]
-        with progress_bar("Planting", len(chosen), self.plan.options.progress) as advance:
-            for first in range(0, len(chosen), together):
-                rows = chosen.iloc[first : first + together]
-                own, planted, truths = [jobs[k] for k in rows["job"]], [], []
-                for job, row in zip(own, rows.itertuples(), strict=True):
-                    at = locate(job.effect, self.values, with_w=False)[0]
-                    size = (
-                        self.generator.choice([-1, 1]) * _PLANTED_SIZE * row.std_error_among_moving
-                    )
-                    ell = (
-                        at.ell
-                        if at.is_jump
-                        else np.where(at.moving, at.ell - at.ell[at.moving].mean(), 0)
-                    )
-                    planted.append(outcomes[row.draw] + size * ell)
-                    truths.append(size * (1 if at.is_jump else at.moving.mean()))
-                frame = self._analyse(own, planted, progress=False).iloc[:: len(own) + 1]
-                frames.append(
-                    frame.assign(
-                        draw=rows["draw"].to_numpy(), noise=rows["noise"].to_numpy(), truth=truths
-                    )
-                )
-                advance(len(rows))
-        frame = pd.concat(frames[1:] or frames)
-        return frame[frame["status"] == "ok"]
-
-    def _analyse(self, jobs: list[Job], outcomes: Sequence[Array], progress: bool) -> pd.DataFrame:
-        plan, self.runs = self.plan, self.runs + 1
-        columns = np.full((len(plan.table.ids), len(outcomes)), np.nan)
-        columns[plan.rows] = np.transpose(outcomes)
-        folder = plan.options.checkpoint and Path(plan.options.checkpoint, f"run-{self.runs}")
-        options = attrs.evolve(plan.options, checkpoint=folder, progress=progress)
-        result = analyse(
-            plan.table, columns, [job.effect for job in jobs], options, lambda *_: jobs
-        )
-        return result.to_frame().drop(columns=["outcome", "q_value"])
+def _try_questions(
+    plan: Plan,
+    recipes: list[simulation.Recipe],
+    scale: str,
+    samples: Sequence[int],
+    fold_change: float,
+    slope: float,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    problem, errors, power = plan.problems[0], [], []
+    if plan.table.values.data.min() >= 0:
+        clades = list(clades_of(plan.table.lineages).values())
+        setting = Setting(problem, plan.description.depth_adjusted, clades)
+        trials = Trials(setting, registry.family(scale), fold_change, slope)
+        trials.check_sizes(samples)
+        total = len(recipes) * (1 + len(samples))
+        with progress_bar("Trying the three questions", total, plan.options.progress) as advance:
+            for recipe in recipes:
+                errors += trials.errors(recipe)
+                power += [{"samples": n, **trials.power(recipes[0], n)} for n in samples]
+                advance(1 + len(samples))
+    elif samples:
+        raise InputError("Power is for tables of amounts, and this one has negative cells.")
+    by_size = pd.DataFrame(power, columns=["samples", "overall", "differs", "drives", "alone"])
+    trial_rows = pd.DataFrame(errors, columns=["question", "errors", "power"])
+    by_size = by_size.astype(dict.fromkeys(by_size.columns[1:], float))
+    trial_rows = trial_rows.astype({"errors": float, "power": float})
+    return trial_rows, by_size.groupby("samples", as_index=False).mean()

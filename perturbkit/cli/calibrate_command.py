@@ -1,5 +1,6 @@
 from typing import Annotated
 
+from perturbkit import defaults
 from perturbkit.cli.analysis_options import (
     AdjustmentOptions,
     EffectOptions,
@@ -11,6 +12,9 @@ from perturbkit.cli.output_options import TableOutput, show_frame
 from perturbkit.cli.screen_inputs import load_screen
 from perturbkit.cli.study_options import StudyOptions
 from perturbkit.cli.terminal import say
+from perturbkit.errors import InputError
+
+_POWER = "Power"
 
 
 def run(
@@ -21,20 +25,58 @@ def run(
     output: TableOutput,
     draws: Annotated[int, option("--draws", "N", "How many outcomes to simulate.")] = 24,
     sets: Sets = None,
+    scale: Annotated[
+        str | None, option("--scale", "NAME", "Simulate for log_odds or log_hazard.")
+    ] = None,
+    samples: Annotated[
+        str | None, option("--samples", "N,N,N", "Give the power at these sizes.", _POWER)
+    ] = None,
+    fold_change: Annotated[
+        float, option("--fold-change", "X", "How much parts differ between two arms.", _POWER)
+    ] = defaults.FOLD_CHANGE,
+    slope: Annotated[
+        float, option("--slope", "X", "The effect of doubling a driver, in noise SDs.", _POWER)
+    ] = defaults.SLOPE,
 ) -> None:
     """Can I trust this on my data? Simulate outcomes with known effects on the table."""
     from perturbkit.api import calibrate
-    from perturbkit.report.text import analysed
+    from perturbkit.report.text import analysed, ratio_name
 
+    planted = {"samples": _sizes(samples), "fold_change": fold_change, "slope": slope}
     study, request, inputs = load_screen(files, effects, sets, output)
-    found = calibrate(
-        study.table, draws=draws, **request, **adjustment.keywords(study), **engine.keywords()
-    )
-    output.write(found.parts(), found.description.settings | {"draws": draws}, inputs)
+    options = adjustment.keywords(study) | engine.keywords() | {"scale": scale}
+    found = calibrate(study.table, draws=draws, **request, **planted, **options)
+
+    tables = {"parts": found.parts(), "effects": found.to_frame(), "questions": found.questions()}
+    settings = found.description.settings | {"draws": draws} | planted
+    output.write(found.power if samples else tables.pop("parts"), settings, inputs, tables)
+
+    ratio = ratio_name(found.description)
+    unit = f"log {ratio}s" if ratio else "standard deviations"
     say("\n".join(analysed(found.description)))
     show_frame(found.to_frame(), text_columns=1)
     say(
         "The smallest effects are those that 80% of studies would detect for the median part, in "
-        "standard deviations of the outcome: tested alone, and as the only real effect in a screen."
+        f"{unit}: tested alone, and as the only real effect in a screen."
     )
+    if len(found.trials):
+        show_frame(found.questions(), text_columns=1)
+        say("Each error rate should be at most 0.05, give or take its margin.")
+    if samples:
+        show_frame(found.power, text_columns=0)
+        say(
+            f"The share of {draws} studies of each size that find: the difference between two arms "
+            f"in which a tenth of the common parts change {fold_change:g}-fold (overall), such a "
+            f"part (differs), and a part whose doubling adds {slope:g} {unit}, in a set (drives) "
+            "or by itself (alone)."
+        )
     say(found.verdict(), "bold")
+
+
+def _sizes(text: str | None) -> list[int]:
+    try:
+        return [int(size) for size in text.split(",")] if text else []
+    except ValueError:
+        raise InputError(
+            f"--samples takes whole numbers, as in 60,120,240, not {text!r}."
+        ) from None

@@ -39,12 +39,16 @@ class TableOutput:
             check_output(self.output, inputs)
 
     def write(
-        self, frame: "pd.DataFrame", settings: dict[str, Any], inputs: Iterable[Path]
+        self,
+        frame: "pd.DataFrame",
+        settings: dict[str, Any],
+        inputs: Iterable[Path],
+        tables: "dict[str, pd.DataFrame] | None" = None,
     ) -> None:
         from perturbkit.io import write_table
 
         if self.output:
-            write_table(frame, self.output, record(settings, inputs))
+            write_table(frame, self.output, record(settings, inputs), tables)
             say(f"Wrote {len(frame):,} rows to {self.output}.")
 
 

@@ -30,7 +30,9 @@ def explained(community: Community, outcome: Outcome, folds: Array, level: float
         predicted[folds == fold] = _predict(community, y, folds != fold)
     quantile = float(t_quantile(1 - level, np.array(design.n_units - 1)))
     if outcome.levels is not None and len(outcome.levels) == 2:
-        return _auc(outcome.values == 1, predicted / projection.root_weights, design, quantile)
+        return weighted_auc(
+            outcome.values == 1, predicted / projection.root_weights, design, quantile
+        )
     return _r_squared(y, predicted, design, quantile)
 
 
@@ -65,7 +67,7 @@ def _r_squared(y: Array, predicted: Array, design: Design, quantile: float) -> E
     return Explained("R²", 1 - ratio, 1 - ratio * np.exp(margin), 1 - ratio * np.exp(-margin))
 
 
-def _auc(case: Array, score: Array, design: Design, quantile: float) -> Explained:
+def weighted_auc(case: Array, score: Array, design: Design, quantile: float) -> Explained:
     """The chance that a case outscores a control, with DeLong's variance on the logit scale."""
     ranks = np.unique(score, return_inverse=True)[1]
     weights = design.weigh(np.array([~case, case], dtype=float))

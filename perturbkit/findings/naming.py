@@ -29,7 +29,10 @@ def set_name(parts: Sequence[int], names: Sequence[str], clades: Clades) -> str:
     holding = [
         path
         for path, members in clades.items()
-        if len(path) > PHYLUM and parts[0] in members and is_named(path[-1]) and {*parts} <= {*members}
+        if len(path) > PHYLUM
+        and parts[0] in members
+        and is_named(path[-1])
+        and {*parts} <= {*members}
     ]
     clade = max(holding, key=len, default=None)
     whole = clade is not None and len(clades[clade]) == len(parts) > 1

@@ -12,12 +12,12 @@ from perturbkit.estimation.problem import Problem
 from perturbkit.findings.community import Community
 from perturbkit.findings.differential import Comparison, compare
 from perturbkit.findings.drivers.families import Families
-from perturbkit.findings.drivers.selection import Candidate, candidates
+from perturbkit.findings.drivers.selection import Candidate, candidates, select
 from perturbkit.findings.explained import Explained, explained
 from perturbkit.findings.overall import DRAWS, at_one_depth, overall_p
 from perturbkit.findings.projection import Projection
 from perturbkit.simplex import Array
-from perturbkit.study import Outcome
+from perturbkit.study import Design, Outcome
 
 #: Drivers are looked for only where the overall test passes at this level.
 SIGNIFICANT = 0.05
@@ -70,6 +70,12 @@ class Setting:
     def explained(self, outcome: Outcome, level: float) -> Explained:
         return explained(self.community, outcome, self.problem.folds[0], level)
 
+    def drivers(self, outcome: Outcome) -> list[Candidate]:
+        """The reported sets, were this the only outcome and had no effect been estimated."""
+        if not self.overall(outcome).p_value <= SIGNIFICANT:
+            return []
+        return [driver.found for driver in select([self.candidates(outcome)])[0]]
+
     def candidates(self, outcome: Outcome) -> list[Candidate]:
         y, order = self.community.projection.response(outcome), self.problem.part_order
         found = candidates(self.community, self.families, y)
@@ -91,11 +97,23 @@ class Setting:
         community = self.community
         return community.projection.residuals(community.levels[self.place[parts]].toarray())
 
+    def with_table(self, values: sparse.csr_array, places: Array, design: Design) -> "Setting":
+        """The same question of another table, whose rows have the covariates of these `places`."""
+        problem = self.problem.among(places)
+        if self._has_depth:
+            problem.covariates[:, self._depth_column] = np.log(values.sum(axis=1))
+        problem = attrs.evolve(problem, table=values, rows=np.arange(len(places)), design=design)
+        return Setting(problem, self._has_depth, self._clades)
+
+    @property
+    def _depth_column(self) -> int:
+        return self.problem.features.shape[1] - 1
+
     def _thinned(self, outcome: Outcome) -> tuple[Community, Outcome] | None:
         problem = self.problem
         if not self._has_depth or np.median(self.values.sum(axis=1)) < FEWEST_READS:
             return None
-        others = np.delete(problem.covariates, problem.features.shape[1] - 1, axis=1)
+        others = np.delete(problem.covariates, self._depth_column, axis=1)
         counts = at_one_depth(
             self.values, outcome, Projection(others, problem.design), problem.seed
         )

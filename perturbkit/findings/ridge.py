@@ -40,7 +40,9 @@ class Ridge:
         diagonals[:, :k] += penalties
         factors = np.linalg.cholesky(grams)
         logs = np.log(np.einsum("cii->ci", factors))
-        self.evidences = -df / repeats * logs[:, k] - (logs[:, :k] - np.log(penalties) / 2).sum(axis=1)
+        self.evidences = -df / repeats * logs[:, k] - (logs[:, :k] - np.log(penalties) / 2).sum(
+            axis=1
+        )
         self._factor = factors[self.evidences.argmax(), :k, :k]
 
     @property

@@ -196,13 +196,19 @@ def steps(frame: pd.DataFrame, shown: TextTable, description: Any) -> list[str]:
     rows = frame.loc[shown.cells.index]
     if "step" not in frame or "dose" in frame:
         return []
+    unevenly = int((rows["average"] == "weighted").sum()) if "average" in rows else 0
+    weighted = [
+        f"{unevenly} of these is an average that weights samples by how freely they vary."
+        if unevenly == 1
+        else f"{unevenly} of these are averages that weight samples by how freely they vary."
+    ] * bool(unevenly)
     if _by_step(frame):
         phrases = {effect: description.steps.get(effect) for effect in rows["effect"]}
         return [
             f"{effect} is for {phrase.replace('{part}', 'the part')}."
             for effect, phrase in phrases.items()
             if phrase
-        ]
+        ] + weighted
     lines = []
     for _, row in rows[rows["step"] != ""].head(_FEW_ROWS).iterrows():
         column = "ratio" if pd.notna(row.get("ratio")) else "change"
@@ -210,7 +216,7 @@ def steps(frame: pd.DataFrame, shown: TextTable, description: Any) -> list[str]:
         [span] = spans([row[f"{column}_low"]], [row[f"{column}_high"]])
         value = number(row[column]) + f" ({span})" * bool(span)
         lines.append(f"For {row['step']}, the {name} is {value} among the samples that move.")
-    return lines
+    return lines + weighted
 
 
 def _by_step(frame: pd.DataFrame) -> bool:
