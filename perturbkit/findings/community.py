@@ -1,5 +1,7 @@
 """What the overall test and the search for drivers need of a table, whatever the outcome."""
 
+import functools
+
 import numpy as np
 from scipy import sparse
 
@@ -33,7 +35,6 @@ class Community:
     Attributes:
         levels: The levels (d, n), sparse, scaled so that their residuals have length 1. Zero for
             a part that is too rare, or that the covariates fix.
-        weighted_levels: The rest of those rows, times the root of the sampling weights.
         prior: Each part's share of the error rate, in proportion to its prevalence.
         pool: The commonest parts, whose residual levels are the rows of `pooled`.
         strengths: The singular values of `pooled`.
@@ -54,7 +55,6 @@ class Community:
         usable = (features.prevalence >= FEWEST_CARRIERS) & (lengths > 1e-2)
         to_unit = sparse.diags_array(usable / np.where(usable, lengths, 1))
         self.levels = sparse.csr_array(to_unit @ levels, dtype=np.float32)
-        self.weighted_levels = (self.levels[usable] * self.projection.root_weights).tocsr()
         self.prior = usable * features.prevalence / max(features.prevalence @ usable, 1)
 
         most = np.clip(POOL_CELLS // self.n_samples, *POOL_BOUNDS)
@@ -78,6 +78,19 @@ class Community:
         """For each part's three features (d, 3), the size of its product with a residual."""
         products = self.features.matrix @ (residual * self.projection.root_weights)
         return np.abs(products * self.scales).reshape(-1, 3) * (self.prior > 0)[:, None]
+
+    @functools.cached_property
+    def amounts(self) -> sparse.csr_array:
+        """Each part's log share (d, n) about its mean where it is present, at length 1.
+
+        It shows what a level hides: an effect of the amount, and none of the presence.
+        """
+        logs = self.features.matrix[LOG::3]
+        owner = np.repeat(np.arange(self.n_parts), self.features.prevalence)
+        centred = logs.data - (logs.sum(axis=1) / np.maximum(self.features.prevalence, 1))[owner]
+        lengths = np.sqrt(np.bincount(owner, centred**2, self.n_parts)) + 1e-3
+        data = (centred / lengths[owner]).astype(np.float32)
+        return sparse.csr_array((data, logs.indices, logs.indptr), logs.shape)
 
     def design_effect(self, y: Array) -> float:
         """How many samples count as one, for a typical part's score."""

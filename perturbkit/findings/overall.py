@@ -39,22 +39,29 @@ def overall_p(community: Community, y: Array, draws: int, seed: int) -> float:
 
 
 def _statistics(community: Community, y: Array, bundles: Array, signs: Array) -> Array:
-    """Five statistics for each row of signs.
+    """Six statistics for each row of signs.
 
     The sum of the squared scores suits many small changes, and the sum of their cubes a few large
     ones. Both are taken of the levels as they are, and with the main components damped, which
-    uncovers changes that go against the community's usual variation. The last is for diversity
-    and community types.
+    uncovers changes that go against the community's usual variation. The others are for one
+    part's amount where it is present, and for diversity and community types.
     """
     projection, n = community.projection, len(y)
     by_bundle = sparse.csr_array((y, (bundles, np.arange(n))))
     covariates = by_bundle @ projection.basis.T
-    levels = community.weighted_levels
-    plain = (by_bundle @ levels.T).toarray() - covariates @ (levels @ projection.basis.T).T
+    usable = community.prior > 0
+
+    def residual_totals(features: sparse.csr_array) -> Array:
+        """Each bundle's term of each score, with no need to make the residual features."""
+        totals = (by_bundle * projection.root_weights @ features.T).toarray()
+        return totals - covariates @ (features @ (projection.basis * projection.root_weights).T).T
+
+    levels = community.levels[usable]
+    plain, amounts = residual_totals(levels), residual_totals(community.amounts[usable])
 
     strengths = community.strengths[:N_DAMPED]
     components, kept = community.components[:N_DAMPED], (strengths[-1] / strengths) ** 1.5
-    loadings = levels @ components.T
+    loadings = levels @ (components * projection.root_weights).T
     damped = plain - (by_bundle @ components.T * (1 - kept)) @ loadings.T
     damped /= np.sqrt(np.maximum(1 - loadings**2 @ (1 - kept**2), kept[0] ** 2))
 
@@ -68,8 +75,8 @@ def _statistics(community: Community, y: Array, bundles: Array, signs: Array) ->
         # Flipped residuals are no longer orthogonal to the covariates, as the observed ones are.
         variance = np.maximum(1 - ((some @ covariates) ** 2).sum(axis=1) / n, 1e-6)
         some[first == 0 :] *= restored  # all but the observed signs
-        sums = [_power_sums(some @ totals, variance) for totals in (plain, damped, broad)]
-        blocks.append([*sums[0], *sums[1], sums[2][1]])
+        views = [_power_sums(some @ totals, variance) for totals in (plain, damped, amounts, broad)]
+        blocks.append([*views[0], *views[1], views[2][1], views[3][1]])
     return np.hstack(blocks)
 
 
