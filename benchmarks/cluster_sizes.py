@@ -6,26 +6,42 @@ PERTURBKIT_DATA=DIR python benchmarks/cluster_sizes.py
 import pickle
 import time
 
+import cloudpickle
 from timing.harness import data_dir
 
 import perturbkit as pk
 from perturbkit.api.jobs import resolve_all, screen_jobs
 from perturbkit.api.plan import make_plan
-from perturbkit.estimation.per_part.source import estimate_job
-from perturbkit.execution import workers
+from perturbkit.estimation.whole_table.shared_fits import SharedFits
+from perturbkit.estimation.whole_table.source import estimate_jobs
+from perturbkit.execution import engine, workers
 from perturbkit.study import as_table
+
+
+def measured(task, function, *arguments):
+    start = time.process_time()
+    result = workers.on_one_core(function, *arguments)
+    seconds, size = time.process_time() - start, len(cloudpickle.dumps(result)) / 1e6
+    print(f"  {task}: {seconds:.2f} s, {size:.1f} MB")
+    return result
+
 
 if __name__ == "__main__":
     metadata = pk.read_metadata(data_dir() / "hmp/metadata.tsv")
     table = as_table(pk.read_table(data_dir() / "hmp/counts.tsv.gz", metadata=metadata))
-    # A tenth of the trees of `--learner forest`, whose time is in proportion to their number.
-    options = pk.Options(learner=pk.registry.learner("forest").set_params(n_estimators=20))
-    (problem,) = make_plan(table, metadata["bmi"], options, keep_details=True).problems
     jobs = screen_jobs(table, resolve_all(["cfi_mult", "cke"]), None, None)
-    print(f"{len(jobs)} tasks; {len(pickle.dumps((problem, jobs))) / 1e6:.1f} MB for each worker")
-    for job in jobs[len(jobs) // 4 :: len(jobs) // 2]:
-        start = time.perf_counter()
-        with workers.using(1):
-            answer = estimate_job(problem, job)
-        seconds, size = 10 * (time.perf_counter() - start), len(pickle.dumps(answer)) / 1e3
-        print(f"{job.name} of the middle part: {seconds:.0f} s, {size:.0f} kB back")
+    # A forest's time and size are in proportion to its trees.
+    forest = pk.registry.learner("forest")
+    trees = forest.n_estimators
+    learners = {
+        "the default learner": None,
+        f"10 of {trees} trees": forest.set_params(n_estimators=10),
+    }
+    for name, learner in learners.items():
+        (problem,) = make_plan(table, metadata["bmi"], pk.Options(learner=learner)).problems
+        batches, _ = engine.batches_of(problem, jobs)
+        size = len(pickle.dumps((problem, jobs))) / 1e6
+        print(f"With {name}: {len(batches)} batches, and {size:.1f} MB for each worker")
+        fits = measured("the shared fits", SharedFits, problem)
+        for which, batch in {"middle": batches[len(batches) // 2], "last": batches[-2]}.items():
+            measured(f"the {which} batch", estimate_jobs, fits, [jobs[k] for k in batch])

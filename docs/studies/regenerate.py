@@ -11,6 +11,7 @@ DATA = {
     "census": "adult",
     "schools": "schools/school-explorer-2016.csv",
     "microbiome": "ravel",
+    "hmp2": "hmp2",
     "crohns": "gevers",
 }
 

@@ -52,7 +52,7 @@ def run(
             else:
                 yield batch
 
-    fast, slow = _batches(problems[0], jobs)
+    fast, slow = batches_of(problems[0], jobs)
     left = {p: list(waiting(p, fast)) for p in range(len(problems))}
     screens = [(p, batches) for p, batches in left.items() if batches]
     singles = [(p, batch) for p in range(len(problems)) for batch in waiting(p, slow)]
@@ -64,7 +64,7 @@ def run(
     return results
 
 
-def _batches(problem: Problem, jobs: Sequence[Job]) -> tuple[list[Batch], list[Batch]]:
+def batches_of(problem: Problem, jobs: Sequence[Job]) -> tuple[list[Batch], list[Batch]]:
     """The batches that share the whole table's fits, and one for each other job.
 
     Parts of about one prevalence go together, so that their arrays need little padding. Batches

@@ -17,7 +17,7 @@ def run(data_dir, monkeypatch):
     def tables(name):
         path = data_dir / importlib.import_module("regenerate").DATA[name]
         found = importlib.import_module(name).study(path, quick=True)
-        page = DOCS / ("why.md" if name == "election" else f"studies/{name}.md")
+        page = DOCS / {"election": "why.md", "hmp2": "designs.md"}.get(name, f"studies/{name}.md")
         included = re.findall(r"results/([\w-]+)\.txt", page.read_text(encoding="utf-8"))
         assert sorted(included) == sorted(found)
         return found
@@ -78,3 +78,11 @@ def test_microbiome(run):
     assert largest["name"] == "Lactobacillus crispatus"
     assert max(largest["θ"], usual) < 0
     assert high / low > 3
+
+
+def test_hmp2(run):
+    tables = run("hmp2")
+    as_independent, by_person = tables["hmp2-designs"].itertuples()
+    assert as_independent.species_that_differ > 24 > 4 > by_person.species_that_differ
+    assert by_person.overall_p < 0.05
+    assert tables["hmp2-paired"]["ci_high"].iloc[0] < 0
