@@ -12,6 +12,7 @@ nav:
       - Which parts differ: differential.md
       - From MaAsLin, ANCOM-BC or LinDA: from-other-tools.md
       - Choosing an effect: effects.md
+      - Moving a fixed amount: reallocation.md
       - Study designs: designs.md
       - Files: files.md
       - Inference: inference.md
@@ -22,6 +23,7 @@ nav:
       - Why ordinary tools fail: why.md
       - Census communities: studies/census.md
       - School diversity: studies/schools.md
+      - Children's days: studies/activity.md
       - A microbiome screen: studies/microbiome.md
       - Crohn's disease: studies/crohns.md
   - Predicting:
@@ -29,7 +31,8 @@ nav:
       - Augmentation: augmentation.md
   - Extending:
       - Tutorial: tutorial.md
-      - Plugins: plugins.md
+      - Perturbations: plugins.md
+      - Hooks: hooks.md
   - Reference:
       - Mathematics: mathematics.md
       - Methods: methods.md

@@ -27,6 +27,8 @@ _HOMES = {
     "FlowPerturbation Lines OpenSimplex Perturbation Simplex TowardPart TowardSet Transfer",
     "perturbations.augmenter": "Augmenter",
     "api.model": "Model Prediction load_model train",
+    "api.reallocation": "reallocate",
+    "api.reallocation_result": "Reallocation",
     "api.explanation": "explain",
     "study": "Design Outcome Survival",
     "estimation.estimator": "Estimator",

@@ -10,6 +10,7 @@ DATA = {
     "election": "formats/election_us_counties_2020.csv",
     "census": "adult",
     "schools": "schools/school-explorer-2016.csv",
+    "activity": "activity/fairclough.csv",
     "microbiome": "ravel",
     "hmp2": "hmp2",
     "crohns": "gevers",

@@ -11,12 +11,15 @@ from perturbkit.api.dose import dose_response
 from perturbkit.api.learner_stability import Stability, stability
 from perturbkit.api.loading import SavedResult, load
 from perturbkit.api.options import Options
+from perturbkit.api.reallocation import reallocate
+from perturbkit.api.reallocation_result import Reallocation
 from perturbkit.api.result import Result
 
 __all__ = [
     "Calibration",
     "Differential",
     "Options",
+    "Reallocation",
     "Result",
     "SavedResult",
     "Stability",
@@ -28,6 +31,7 @@ __all__ = [
     "load",
     "pool",
     "pseudocount_path",
+    "reallocate",
     "screen",
     "simulate_study",
     "stability",

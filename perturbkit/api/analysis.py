@@ -15,7 +15,7 @@ from perturbkit.api.options import Options
 from perturbkit.api.plan import Plan, make_plan
 from perturbkit.api.progress import progress_bar
 from perturbkit.api.result import Result
-from perturbkit.api.sample_values import with_sample_values
+from perturbkit.api.sample_values import gaps_in, with_sample_values
 from perturbkit.errors import InputError
 from perturbkit.estimation.problem import Job
 from perturbkit.estimation.sources import is_shared
@@ -121,7 +121,9 @@ def set_up(
     effects = [with_sample_values(e, table, outcome, options.covariates) for e in effects]
     jobs = make_jobs(table, effects)
     has_depth = all(isinstance(effect.domain, Simplex) for effect in effects)
-    plan = make_plan(table, outcome, options, has_depth=has_depth, n_jobs=len(jobs))
+    plan = make_plan(
+        table, outcome, options, has_depth=has_depth, n_jobs=len(jobs), gaps=gaps_in(effects)
+    )
     if options.learner is not None and is_classifier(options.learner):
         plan.description.notes.append(
             "The classifier was used for two-level targets, and the default learner for any others."

@@ -67,8 +67,11 @@ class SavedResult(Saveable, ResultDisplay):
         Saveable.save(self, path, self.record if record is None else record)
 
     def __repr__(self) -> str:
+        from perturbkit.report.reallocation_text import of_changes
         from perturbkit.report.summary import summary
 
+        if self.kind == "reallocation":
+            return "\n".join(map(str, of_changes(self)))
         return summary(self) if self.kind == "effects" else repr(self._frame)
 
     def _table(self, name: str) -> pd.DataFrame:

@@ -65,12 +65,19 @@ class Plan:
 
 
 def make_plan(
-    table: Table, outcome: Any, options: Options, *, has_depth: bool = True, n_jobs: int = 0
+    table: Table,
+    outcome: Any,
+    options: Options,
+    *,
+    has_depth: bool = True,
+    n_jobs: int = 0,
+    gaps: dict[str, Array] | None = None,
 ) -> Plan:
     """Match, encode and split. With no outcome, there is one problem for each subgroup, with none.
 
     `has_depth` is False where a sample's total belongs to the sample, as off the simplex.
     `n_jobs` is the number of effects to come, which decides whether their residuals are kept.
+    `gaps` marks further rows of the table to leave out, by reason.
     """
     if len(table.parts) < 2:
         raise InputError(
@@ -88,6 +95,8 @@ def make_plan(
         folds=options.folds if hasattr(options.folds, "__len__") else None,
         depth=wants_depth,
     )
+    for reason, lacking in (gaps or {}).items():
+        samples = samples.without(reason, lacking[samples.rows])
     cohort = encode(samples, options.reference, options.compare)
     outcomes, rows = _in_families(cohort.outcomes, options.scale), cohort.samples.rows
     depth = log_depth(cohort.samples.values, wants_depth)

@@ -21,7 +21,7 @@ app = typer.Typer(
 
 
 _COMMANDS = {
-    "Effects": ["screen", "differential", "estimate", "dose", "pool", "demo"],
+    "Effects": ["screen", "differential", "estimate", "dose", "reallocate", "pool", "demo"],
     "Checks on an analysis": ["inspect", "calibrate", "stability", "baseline"],
     "Prediction": ["train", "predict", "explain", "evaluate", "augment"],
     "Plugins": ["list", "check", "new-plugin"],

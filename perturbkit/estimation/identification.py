@@ -14,6 +14,9 @@
 | not_identified | not_smooth | nonparametric: over MOST_AT_START, or over MOST_TIED |
 | unsupported | leaves_domain | a dose stops over MOST_STOPPED of the samples |
 | unsupported | beyond_data | a dose takes over MOST_OUTSIDE beyond the data |
+| unsupported | few_have_amount | reallocation: under FEWEST_MOVING samples have the amount |
+| unsupported | beyond_data | reallocation: over MOST_BEYOND, or a point in the POINT_TAIL |
+| no_overlap | predicted | reallocation: the regression misses over MOST_MISSED of the change |
 | constant_outcome | constant | the outcome does not vary among the fitted samples |
 
 A count of samples must also come from FEWEST_GROUPS groups.
@@ -47,6 +50,11 @@ MOST_AT_START, MOST_TIED = 0.01, 0.2
 #: A finite step may stop this share of the samples at the end of their path, and take this share
 #: outside the central 99% of the observed residuals of L.
 MOST_STOPPED, MOST_OUTSIDE = 0.05, 0.10
+#: A reallocation may take this share of the samples outside the region of all the samples. A single
+#: composition must start and land clear of their outermost POINT_TAIL.
+MOST_BEYOND, POINT_TAIL = 0.25, 0.01
+#: More than rounding and the regression's jitter can lose of a change that is identified.
+MOST_MISSED = 0.02
 
 _COARSER = "Try a coarser rank, or a set of parts."
 
@@ -81,9 +89,9 @@ def fitted_rows(coordinates: Coordinates, design: Design) -> Array:
 
 def _check_both_sides(coordinates: Coordinates, design: Design) -> None:
     moving, landed = np.flatnonzero(coordinates.moving), np.flatnonzero(coordinates.landed)
-    if lack := _shortage(moving, design, FEWEST_EACH_SIDE, "would be changed"):
+    if lack := shortage(moving, design, FEWEST_EACH_SIDE, "would be changed"):
         raise NotEstimableError(Status.TOO_RARE, f"{lack} {_COARSER}", "few_moving")
-    if lack := _shortage(landed, design, FEWEST_EACH_SIDE, "are already in the changed state"):
+    if lack := shortage(landed, design, FEWEST_EACH_SIDE, "are already in the changed state"):
         advice = "Nothing shows the outcome after the change: try an effect that moves by degrees."
         raise NotEstimableError(Status.NO_OVERLAP, f"{lack} {advice}", "few_staying")
 
@@ -107,7 +115,7 @@ def _check_interior(coordinates: Coordinates, n_moving: int) -> None:
 
 
 def _check_variation(coordinates: Coordinates, rows: Array, design: Design) -> None:
-    if lack := _shortage(rows, design, FEWEST_MOVING, "would be changed"):
+    if lack := shortage(rows, design, FEWEST_MOVING, "would be changed"):
         if (coordinates.at_start & ~coordinates.moving).any():
             lack += " At a zero, a sample does not move."
         raise NotEstimableError(Status.TOO_RARE, f"{lack} {_COARSER}", "few_moving")
@@ -117,7 +125,7 @@ def _check_variation(coordinates: Coordinates, rows: Array, design: Design) -> N
     # Against samples that lack the part, this is a comparison of two sides. Otherwise it is a
     # slope, and a rarefied table leaves few counts above one to draw it through.
     fewest = FEWEST_EACH_SIDE if coordinates.at_start[rows[tied]].any() else 2
-    if lack := _shortage(rows[~tied], design, fewest, "differ in position"):
+    if lack := shortage(rows[~tied], design, fewest, "differ in position"):
         raise NotEstimableError(Status.TOO_RARE, f"{lack} {_COARSER}", "few_positions")
 
 
@@ -134,7 +142,7 @@ def _check_varies_within(ell: Array, person: Array) -> None:
         )
 
 
-def _shortage(rows: Array, design: Design, fewest: int, which: str) -> str:
+def shortage(rows: Array, design: Design, fewest: int, which: str) -> str:
     """Why these samples are too few, if they are."""
     if len(rows) < fewest:
         return f"Too few samples {which}: {len(rows)}, where {fewest} are needed."

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from perturbkit.report.check_plots import *  # noqa: F403
     from perturbkit.report.effect_plots import *  # noqa: F403
     from perturbkit.report.page import *  # noqa: F403
+    from perturbkit.report.reallocation_plots import *  # noqa: F403
     from perturbkit.report.screen_plots import *  # noqa: F403
     from perturbkit.report.ternary import *  # noqa: F403
 
@@ -18,6 +19,7 @@ _HOMES = {
     "effect_plots": "plot_dose plot_naive plot_overlap plot_residuals",
     "check_plots": "plot_calibration plot_evaluation plot_pseudocount plot_reliability "
     "plot_stability plot_truth",
+    "reallocation_plots": "plot_reallocation plot_reallocation_curves",
     "ternary": "plot_aitchison_grid plot_field plot_mixup",
     "page": "to_html",
 }

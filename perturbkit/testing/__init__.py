@@ -1,4 +1,4 @@
-"""Check a perturbation's laws under hypothesis, and draw compositions for tests of your own."""
+"""Checks for a plugin's author, and strategies that draw compositions for tests of your own."""
 
 from perturbkit.perturbations.laws import LAWS, Law
 from perturbkit.perturbations.strategies import (
@@ -10,11 +10,13 @@ from perturbkit.perturbations.strategies import (
     vertices,
 )
 from perturbkit.testing.checks import check_perturbation, laws_of, parametrize_with_laws
+from perturbkit.testing.estimator_checks import check_estimator
 from perturbkit.testing.reader_checks import check_reader
 
 __all__ = [
     "LAWS",
     "Law",
+    "check_estimator",
     "check_perturbation",
     "check_reader",
     "compositions",

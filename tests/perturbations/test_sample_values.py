@@ -99,3 +99,17 @@ def test_an_undeclared_value_for_each_sample_is_refused(trial):
     undeclared = type("Undeclared", (Dosed,), {"sample_fields": ()})
     with pytest.raises(pk.InputError, match="sample_fields"):
         pk.estimate(trial.z, trial.y, undeclared("a", trial.meta["kg"]))
+
+
+def test_the_estimate_averages_over_each_samples_own_dose(trial):
+    kg = trial.meta["kg"].mask(trial.meta.index == "s3")[::-1]
+    result = pk.estimate(trial.z, trial.y, Dosed("a", kg))
+    row = result.to_frame().iloc[0]
+    assert row["estimate"] == pytest.approx((1 / kg).mean(), abs=0.08)
+    assert result.description.left_out == {"no value for the parameter 'weight'": ["s3"]}
+
+
+def test_a_transplant_into_a_sparse_table_is_refused_for_the_true_reason(study):
+    mix = pk.perturbation("mix", donor=study.counts.sum())
+    row = pk.estimate(study.counts, study.metadata["outcome"], mix).to_frame().iloc[0]
+    assert (row["status"], row["note_code"]) == ("not_identified", "on_boundary")
