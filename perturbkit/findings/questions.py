@@ -4,6 +4,7 @@ import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import attrs
 import numpy as np
 from scipy import sparse
 

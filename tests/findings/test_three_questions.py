@@ -189,7 +189,7 @@ def test_only_a_screen_prints_the_answers(result):
 
 
 def test_too_few_events_get_a_reason_and_no_number():
-    result = quickly(TABLE, Y > Y.nlargest(4).min())
+    result = quickly(TABLE, Y.nlargest(4).min() < Y)
     [row] = result.overall().itertuples()
     assert (row.status, np.isnan(row.p_value)) == ("too_rare", True)
     assert "Only 3 sample(s)" in repr(result)
