@@ -51,15 +51,13 @@ class Stage(NamedTuple):
 
 def completed(client: Any, shared: Any, stages: Sequence[Stage]) -> Iterator[Any]:
     """Yield the tasks' results as they finish. A worker gets each input once, if it needs it."""
-    import dask
     from distributed import KilledWorker, as_completed
     from distributed.client import ClosedClientError
     from distributed.comm import CommClosedError
 
     lost, waiting = (CancelledError, ClosedClientError, CommClosedError), set()
     try:
-        # A task, not scattered data: the scheduler can then make it again if its workers die.
-        data = client.compute(dask.delayed(shared, traverse=False))
+        data = _sent(client, shared)
         for rank, stage in enumerate(stages):
             # Earlier stages first, so that few are in memory at a time.
             submit = functools.partial(client.submit, on_one_core, priority=-rank, pure=False)
@@ -78,3 +76,25 @@ def completed(client: Any, shared: Any, stages: Sequence[Stage]) -> Iterator[Any
         if client.status == "running":
             with contextlib.suppress(*lost):
                 client.cancel(list(waiting))
+
+
+def map_from_task(
+    function: Callable[[Any], Any], tasks: Sequence[Any], slow: bool = False
+) -> list[Any]:
+    """Like `map`, inside a task. `slow` steps, such as a learner's folds, go to other workers."""
+    if not slow:
+        return [function(task) for task in tasks]
+    from distributed import worker_client
+
+    with worker_client() as client:
+        # Ahead of every stage, so that a task that has begun ends before another begins.
+        submit = functools.partial(client.submit, on_one_core, priority=1, pure=False)
+        sent = _sent(client, function)
+        return client.gather([submit(sent, task) for task in tasks])
+
+
+def _sent(client: Any, value: Any) -> Any:
+    """A task, not scattered data: the scheduler can then make it again if its workers die."""
+    import dask
+
+    return client.compute(dask.delayed(value, traverse=False, pure=False))

@@ -9,7 +9,7 @@ import numpy as np
 from perturbkit.estimation.estimates import Estimate
 from perturbkit.estimation.per_part.source import estimate_job
 from perturbkit.estimation.problem import Job, Problem
-from perturbkit.estimation.sources import is_shared
+from perturbkit.estimation.sources import Map, is_shared
 from perturbkit.estimation.whole_table.shared_fits import SharedFits
 from perturbkit.estimation.whole_table.source import estimate_jobs
 from perturbkit.execution import cluster, workers
@@ -93,10 +93,10 @@ def _on_cluster(
     client: object, work: _Work, screens: list[_Screen], singles: list[_Task]
 ) -> Iterator[_Done]:
     """One task makes a problem's shared fits, and each batch is a task that depends on it."""
-    stages = [
-        cluster.Stage(_with_fits, [(p, batch) for batch in batches], functools.partial(_fits, p))
-        for p, batches in screens
-    ]
+    stages = []
+    for position, batches in screens:
+        fits = functools.partial(_fits, position, parallel=cluster.map_from_task)
+        stages.append(cluster.Stage(_with_fits, [(position, batch) for batch in batches], fits))
     return cluster.completed(client, work, [*stages, cluster.Stage(_alone, singles)])
 
 
@@ -114,8 +114,8 @@ def _here(work: _Work, screens: list[_Screen], singles: list[_Task]) -> Iterator
     yield from (done for _, done in workers.completed(alone, singles, workers.START_UP))
 
 
-def _fits(position: int, work: _Work) -> SharedFits:
-    return SharedFits(work[0][position], workers.parallel_map)
+def _fits(position: int, work: _Work, parallel: Map = workers.parallel_map) -> SharedFits:
+    return SharedFits(work[0][position], parallel)
 
 
 def _with_fits(work: _Work, fits: SharedFits, task: _Task) -> _Done:

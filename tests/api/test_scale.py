@@ -132,7 +132,7 @@ def test_one_screen_is_shared_out_between_the_workers(cluster, study, monkeypatc
     with distributed.Client(cluster) as client, distributed.get_task_stream(client) as stream:
         remote = pk.screen(*arguments, learner=Ridge()).to_frame()
     pd.testing.assert_frame_equal(remote, expected, check_exact=True)
-    assert len(stream.data) > 10
+    assert len(stream.data) >= 5 + 1 + 10  # the folds, the shared fits and the batches
 
 
 def test_a_lost_scheduler_is_explained(narrow):
