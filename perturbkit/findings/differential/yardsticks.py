@@ -18,12 +18,12 @@ from perturbkit.simplex import Array
 _FEWEST_TOGETHER, _MOST_TOGETHER = 10, 500
 # The say in a sample's size of a part that changed or is rare: enough if it has no other.
 _LEAST_VOTE = 1e-3
-# The choice of yardstick matters if the typical part's share doubles or halves. A part differs
-# from it beyond this many standard errors.
-_LARGE_SHIFT, _DIFFERS = np.log(2), 2
-# Heavy thinning leaves little power to show that most differ, but the mixture then puts fewer
-# than this share in its spike.
-_NO_SPIKE = 0.2
+# A part differs beyond this many standard errors.
+_DIFFERS = 2
+# The choice of yardstick matters once the typical part's share doubles or halves.
+_LARGE_SHIFT = np.log(2)
+# A bloom of a few parts can shift it eightfold too, but then next to all shares move one way.
+_VAST_SHIFT, _MANY_EACH_WAY = np.log(8), 0.1
 
 
 @attrs.frozen(eq=False)
@@ -41,6 +41,12 @@ class Measured:
     yardstick: str
     yardstick_change: float
 
+    @property
+    def up_and_down(self) -> tuple[float, float]:
+        """The shares of the parts that rise, and that fall."""
+        z = self.changes / self.errors
+        return np.mean(z > _DIFFERS), np.mean(z < -_DIFFERS)
+
 
 def against_total(reads: sparse.csr_array, tested: Array, regression: Regression) -> Measured:
     """The changes of the shares themselves."""
@@ -52,8 +58,8 @@ def against_total(reads: sparse.csr_array, tested: Array, regression: Regression
 def against_typical(reads: sparse.csr_array, tested: Array, regression: Regression) -> Measured:
     """Score twice. The first time finds the unchanged parts, whose depth is then made equal.
 
-    Where most parts differ even from those, as between two habitats, no part is typical. If the
-    choice would matter, the total is the yardstick.
+    No part is typical where most differ even from those, or where each side has a community of
+    its own. If the choice would matter, the total is then the yardstick.
     """
     cells, votes, h = reads.tocsc()[:, tested], tested + _LEAST_VOTE, regression.contrast
     sizes = log_sizes(reads, votes)
@@ -67,11 +73,12 @@ def against_typical(reads: sparse.csr_array, tested: Array, regression: Regressi
     typical = find_typical(scored.changes, scored.variances, scored.overlap)
     changes, variances = _centred(scored, typical)
     of_share = trend + typical.centre - h @ np.log(reads.sum(axis=1))
-    errors = scored.errors(changes, variances)
-    most_differ = np.mean(np.abs(changes) > _DIFFERS * errors) > 0.5
-    if abs(of_share) > _LARGE_SHIFT and (most_differ or typical.unchanged.mean() < _NO_SPIKE):
-        return against_total(reads, tested, regression)
-    return Measured(scored, changes, errors, "typical", of_share)
+    measured = Measured(scored, changes, scored.errors(changes, variances), "typical", of_share)
+    if abs(of_share) <= _LARGE_SHIFT:
+        return measured
+    shares = against_total(reads, tested, regression)
+    two_habitats = abs(of_share) > _VAST_SHIFT and min(shares.up_and_down) > _MANY_EACH_WAY
+    return shares if two_habitats or sum(measured.up_and_down) > 0.5 else measured
 
 
 YARDSTICKS: dict[str, Callable[[sparse.csr_array, Array, Regression], Measured]] = {
