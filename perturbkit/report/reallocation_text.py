@@ -32,6 +32,9 @@ def of_changes(result: Any) -> Iterator[Block]:
     yield "* differs from zero even under a band that covers all the rows at once."
     if (frame["status"] == "ok").any() and _is_partial(frame).any():
         yield "† only the samples that have this much of the source; `n_moving` counts them."
+    pairs = len(frame.drop_duplicates(["source", "target"]))
+    if pairs > MOST_PAIRS or frame["amount"].nunique() > MOST_AMOUNTS:
+        yield f"At most {MOST_AMOUNTS} amounts and the {MOST_PAIRS} strongest pairs are printed."
     if len(refused := frame[frame["status"] != "ok"]):
         first = refused.iloc[0]
         yield (
