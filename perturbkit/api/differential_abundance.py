@@ -47,7 +47,7 @@ def differential(
     """Each part's fold change with an exposure, corrected for closure and for unequal depth.
 
     Shares fix the fold changes only up to a common factor. By default it is chosen so that the
-    typical part is unchanged.
+    typical part is unchanged or, where no part is typical, the total.
 
     Args:
         table: Counts, shares or percentages, with samples in rows.

@@ -17,6 +17,8 @@ _MOST_BUMPS = 8
 _BUMP_WIDTH = 0.4
 # The prior, as a number of parts in the spike and in all bumps together.
 _PRIOR_UNCHANGED, _PRIOR_CHANGED = 6.0, 1.5
+# Memberships that are all in doubt still leave this share of the information on the centre.
+_LEAST_LEFT = 0.25
 _ROUNDS = 25
 _GRID = 101
 
@@ -61,11 +63,11 @@ def find_typical(changes: Array, variances: Array, credit: Array | float = 1.0) 
     # Louis's formula: what the unknown memberships take from the information on the centre.
     missing = ((member * pulls**2).sum(axis=0) - (member * pulls).sum(axis=0) ** 2).sum()
     known = say.sum()
-    doubt = 1 / max(known - missing, known / 4) - 1 / known
+    doubt = 1 / max(known - missing, _LEAST_LEFT * known) - 1 / known
+    # A part's true change, given its bump, is normal: this is its squared mean plus its variance.
     squares = (means[:, None] + spreads * pulls) ** 2 + spreads * variances * precisions
-    return Typical(
-        centre, say.sum(axis=0) / known, doubt, member[0], (member * squares).sum(axis=0)
-    )
+    own = (member * squares).sum(axis=0)
+    return Typical(centre, say.sum(axis=0) / known, doubt, member[0], own)
 
 
 def _mode(changes: Array, variances: Array, credit: Array | float) -> float:
