@@ -54,6 +54,9 @@ def pooled_frame(frame: pd.DataFrame, by: str, level: float) -> pd.DataFrame:
         "status": np.where(n_cohorts >= 2, "ok", "too_few_cohorts"),
         "note": np.where(n_cohorts >= 2, "", alone),
     }
+    if "average" in frame:
+        is_weighted = np.nansum(by_cohort(frame["average"] == "weighted"), axis=1) > 0
+        verdict["average"] = np.where(n_cohorts < 2, "", np.where(is_weighted, "weighted", "plain"))
     labels = first[[key for key in LABELS if key in frame and key != by]]
     ordered = numbers[_INFERENCE + [name for name in numbers if name not in _INFERENCE]]
     return pd.concat([labels, ordered.assign(**counts, **verdict), first.filter(["step"])], axis=1)
