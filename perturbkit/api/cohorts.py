@@ -8,7 +8,7 @@ import attrs
 import pandas as pd
 
 from perturbkit.api.differential_result import Differential
-from perturbkit.api.loading import SavedResult, load
+from perturbkit.api.loading import UNKNOWN, SavedResult, load
 from perturbkit.api.plan import Description
 from perturbkit.api.pooling import pooled_frame
 from perturbkit.errors import InputError, listing
@@ -71,7 +71,7 @@ def _rows_of(name: str, result: Any) -> pd.DataFrame:
         return result.as_effects()
     if getattr(result, "kind", None) not in ("effects", "reallocation"):
         raise InputError(f"{name} is not a result of `screen`, `estimate` or their relatives.")
-    if result.description.settings.get("estimator") == "unknown":
+    if result.description.settings.get("estimator") == UNKNOWN:
         raise InputError(
             f"{name} has no record of how its outcome was coded. A CSV or TSV file needs its "
             ".record.json beside it; the other formats hold their own."

@@ -23,6 +23,7 @@ LABELS = [
     "level",
     "subgroup",
 ]
+_ALWAYS = ["effect", "part", "name", "outcome"]
 _FIRST = ["estimate", "std_error", "ci_low", "ci_high", "p_value", "q_value"]
 _THEN = ["n", "n_moving", "estimate_among_moving", "status", "note", "step"]
 _DIAGNOSTICS = [
@@ -60,7 +61,7 @@ def frame_of(rows: Sequence[EffectRow], level: float) -> pd.DataFrame:
     changes = _changes(frame, np.array([row.step.size for row in rows], dtype=float))
     if (is_log := np.array([row.scale.startswith("log_") for row in rows])).any():
         changes = changes.assign(**ratio_columns(changes, is_log))
-    labels = pd.DataFrame([row.labels for row in rows])
+    labels = pd.DataFrame([row.labels for row in rows], columns=None if rows else _ALWAYS)
     methods = pd.DataFrame([row.estimate.method for row in rows]).fillna("")
     methods["note_code"] = [" ".join(row.estimate.codes) for row in rows]
     return pd.concat([labels, frame[_FIRST], changes, frame.drop(columns=_FIRST), methods], axis=1)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import attrs
 import pandas as pd
@@ -17,6 +17,9 @@ from perturbkit.api.saving import Saveable
 from perturbkit.defaults import LEVEL
 from perturbkit.errors import InputError
 from perturbkit.execution.checkpoint import MANIFEST
+
+#: The estimator and the learner of a result that was stored with no description.
+UNKNOWN = "unknown"
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -74,6 +77,12 @@ class SavedResult(Saveable, ResultDisplay):
             return "\n".join(map(str, of_changes(self)))
         return summary(self) if self.kind == "effects" else repr(self._frame)
 
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(
+            f"A saved result has no {name!r}. Contrasts, simultaneous bands and residuals need "
+            "each sample's values, which are not saved: run the analysis again."
+        )
+
     def _table(self, name: str) -> pd.DataFrame:
         if name not in self._tables:
             raise InputError(
@@ -128,7 +137,7 @@ def description_of(
         "depth_adjusted": False,
         "left_out": {},
         "notes": ["No description was stored, so the covariates and the design are unknown."],
-        "settings": {"estimator": "unknown", "learner": "unknown", "level": LEVEL, **settings},
+        "settings": {"estimator": UNKNOWN, "learner": UNKNOWN, "level": LEVEL, **settings},
     }
     fields |= {name: stored[name] for name in attrs.fields_dict(Description) if name in stored}
     outcomes = {name: levels and tuple(levels) for name, levels in fields["outcomes"].items()}

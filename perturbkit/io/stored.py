@@ -91,7 +91,12 @@ def _read_excel(file: Path) -> Read:
             branch = branch.setdefault(step, {})
         branch[last] = json.loads("".join(cells))
     header, *rows = sheets["results"]
-    return pd.DataFrame(rows, columns=header), record
+    return pd.DataFrame([list(map(_whole, row)) for row in rows], columns=header), record
+
+
+def _whole(cell: Any) -> Any:
+    """A workbook keeps every number as a float, even a part's position."""
+    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
 
 def _read_delimited(file: Path) -> Read:
@@ -100,10 +105,10 @@ def _read_delimited(file: Path) -> Read:
     )
     beside = record_path(file)
     record = json.loads(beside.read_bytes()) if beside.exists() else None
-    text = dict((record or {}).get("types") or _guessed_types(frame))
     frame = frame.rename(columns=_unescaped)
+    kinds = dict((record or {}).get("types", []))
     for name in frame.columns:
-        if text.get(name) not in _NUMBERS:
+        if kinds.get(name) not in _NUMBERS:
             frame[name] = frame[name].map({cell: _unescaped(cell) for cell in frame[name].unique()})
     return frame, record
 

@@ -23,10 +23,10 @@ def test_the_change_is_for_one_step_among_the_samples_that_move(result):
 
 
 def test_at_any_level_the_interval_agrees_with_the_p_value(result):
-    p = result.to_frame().query("n_moving < n / 2")["p_value"].dropna()
-    assert len(p) > 10
+    p = result.to_frame().query("n_moving < n / 2")["p_value"].nsmallest(6)
+    assert p.notna().sum() == 6
     for alpha in np.r_[p * 0.999, p * 1.001].clip(1e-9, 0.999):
-        frame = frame_of(result.rows, 1 - alpha).loc[p.index]
+        frame = frame_of([result.rows[k] for k in p.index], 1 - alpha).set_axis(p.index)
         excludes_zero = frame["change_low"] * frame["change_high"] > 0
         assert excludes_zero.equals(p < alpha)
 

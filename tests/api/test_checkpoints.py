@@ -152,3 +152,11 @@ def test_a_dose_response_resumes_without_fitting(narrow, tmp_path, monkeypatch, 
     pd.testing.assert_frame_equal(kept, expected[kept.columns])
     with pytest.raises(pk.InputError, match="other data or options"):
         run([0.1])
+
+
+def test_a_checkpoint_with_no_finished_row_opens(narrow, tmp_path):
+    pk.estimate(narrow.z, narrow.y, "cfi_mult", part="a", learner=Ridge(), checkpoint=tmp_path)
+    next(tmp_path.glob("*.npz")).unlink()
+    found = pk.load(tmp_path)
+    assert found.to_frame()[["part", "estimate"]].empty
+    assert "0 of 1 rows are finished" in repr(found)

@@ -25,7 +25,7 @@ def test_every_option_is_a_keyword_with_its_default_and_meaning():
     "name", ["estimate", "dose_response", "stability", "calibrate", "baseline"]
 )
 def test_the_relatives_show_them_too(name):
-    assert {"covariates", "weights", "seed"} <= inspect.signature(
+    assert {"covariates", "groups", "seed"} <= inspect.signature(
         getattr(pk, name)
     ).parameters.keys()
 
