@@ -7,11 +7,11 @@ import pandas as pd
 
 from perturbkit.api.effect_rows import EffectRow
 from perturbkit.findings.drivers.selection import Candidate
-from perturbkit.findings.questions import SIGNIFICANT
 from perturbkit.perturbations import BinaryPerturbation, Perturbation
 
-#: The rows' share of the drivers' error rate. They add what a search for a few parts cannot hold.
-ROWS_WEIGHT = 0.25
+#: A row with a q-value this small is a driver too. The rows add what a search for a few parts
+#: cannot hold, at little cost in false sets.
+SURE_Q = 0.01
 
 
 def own_effects(rows: Sequence[EffectRow], frame: pd.DataFrame, n_parts: int) -> pd.DataFrame:
@@ -33,9 +33,9 @@ def own_effects(rows: Sequence[EffectRow], frame: pd.DataFrame, n_parts: int) ->
 
 
 def as_candidates(own: pd.DataFrame) -> list[Candidate]:
-    """The rows that stand out, as sets that may be reported."""
-    weight = ROWS_WEIGHT / max(own["p_value"].count(), 1)
-    found = own[(own["q_value"] <= SIGNIFICANT) & (own["more"] != 0)]
+    """The surest rows, as sets that may be reported."""
+    weight = 1 / max(own["p_value"].count(), 1)
+    found = own[(own["q_value"] <= SURE_Q) & (own["more"] != 0)]
     return [
         Candidate(parts, int(np.sign(more)), p, weight)
         for parts, more, p in zip(found["parts"], found["more"], found["p_value"], strict=True)

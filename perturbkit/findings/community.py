@@ -74,6 +74,10 @@ class Community:
             row[shares.indices[own]] = shares.data[own]
         return rows
 
+    def scores(self, parts: list[int], y: Array) -> Array:
+        """About the z statistic of each part's level by itself, for a response."""
+        return self.levels[parts] @ (y * self.projection.root_weights)
+
     def matches(self, residual: Array) -> Array:
         """For each part's three features (d, 3), the size of its product with a residual."""
         products = self.features.matrix @ (residual * self.projection.root_weights)

@@ -22,6 +22,8 @@ ODDS_OF_MORE = 0.75
 ODDS_TO_ENTER = 0.22
 #: A set takes in rivals until it holds the driver with this posterior probability.
 COVERAGE = 0.95
+#: Evidence between rivals counts for this much, since the model's shapes are never quite right.
+TRUST = 0.85
 #: A part that trails the lead by this much log evidence is no rival.
 OUT_OF_REACH = 7.0
 
@@ -69,7 +71,8 @@ class Search:
         scores = self._rough_scores(others)
         least = scores.get(lead, max(scores.values(), default=0)) - OUT_OF_REACH
         rivals = [lead, *(part for part in scores if scores[part] > least and part != lead)]
-        chances = special.softmax([self.log_posterior(others.toggled(part)) for part in rivals])
+        evidence = np.array([self.log_posterior(others.toggled(part)) for part in rivals])
+        chances = special.softmax(TRUST * evidence)
         order = np.argsort(-chances, kind="stable")
         return [rivals[k] for k in order[: np.searchsorted(chances[order].cumsum(), COVERAGE) + 1]]
 

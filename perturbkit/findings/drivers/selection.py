@@ -16,6 +16,12 @@ from perturbkit.simplex import Array
 FALSE_SETS = 0.05
 #: The level of the strict test. It only has to place a signal that is already beyond chance.
 STRICT_LEVEL = 0.02
+#: A lead whose own z statistic is below this shows only once other parts are held fixed. It rests
+#: wholly on the model, so the strict test alone must put it beyond chance, at half the usual rate.
+VISIBLE = 2.0
+#: A larger set than this must pass without help from the other finds: it is vague, and where the
+#: real driver has gone unnoticed, it is often just that driver's neighbours.
+MOST_HELPED = 2
 MOST_FAMILIES = 12
 
 
@@ -53,17 +59,21 @@ def _proposed(search: Search, model: Model, y: Array) -> Iterator[Candidate]:
     community = search.community
     for lead in sorted(model.parts):
         parts = search.credible_set(model, lead)
-        if len(parts) < community.n_parts:
-            confirmation = Confirmation(community, y, parts, parts[0], model)
-            if confirmation.strict_test().p_value <= STRICT_LEVEL:
-                p, direction = confirmation.test()
-                yield Candidate(tuple(parts), direction, p, community.prior[parts[0]])
+        if len(parts) == community.n_parts:
+            continue
+        confirmation = Confirmation(community, y, parts, parts[0], model)
+        (p, direction), weight = confirmation.strict_test(), community.prior[parts[0]]
+        is_visible = direction * community.scores(parts[:1], y)[0] >= VISIBLE
+        if p <= (STRICT_LEVEL if is_visible else min(STRICT_LEVEL, FALSE_SETS / 2 * weight)):
+            p, direction = confirmation.test()
+            if len(parts) <= MOST_HELPED or p <= FALSE_SETS * weight:
+                yield Candidate(tuple(parts), direction, p, weight)
 
 
 def _promising_families(
     families: Families, model: Model, passed: list[tuple[int, ...]], y: Array
 ) -> Iterator[Candidate]:
-    """Families overlap at every size, so each must pass without help from the other finds.
+    """Families that pass without help from the other finds, since they overlap at every size.
 
     The test holds fixed the leads that passed. The strict test holds the doubtful ones fixed too.
     """
@@ -81,7 +91,7 @@ def _promising_families(
         if p > FALSE_SETS * families.prior[k]:
             continue
         if Confirmation(community, y, parts, None, model).strict_test().p_value <= STRICT_LEVEL:
-            own = community.levels[parts] @ (y * community.projection.root_weights)
+            own = community.scores(parts, y)
             ranked = tuple(parts[j] for j in np.argsort(-direction * own, kind="stable"))
             yield Candidate(ranked, direction, p, families.prior[k])
 
