@@ -2,7 +2,7 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,10 +11,11 @@ import pandas as pd
 from perturbkit.api.effect_rows import EffectRow, outcome_labels
 from perturbkit.api.own_effects import as_candidates, own_effects
 from perturbkit.api.plan import Plan
+from perturbkit.api.progress import progress_bar
 from perturbkit.estimation.problem import Problem
 from perturbkit.findings import naming
 from perturbkit.findings.drivers.families import clades_of
-from perturbkit.findings.drivers.selection import Driver, select
+from perturbkit.findings.drivers.selection import Candidate, Driver, select
 from perturbkit.findings.overall import DRAWS
 from perturbkit.findings.questions import SIGNIFICANT, Overall, Setting
 from perturbkit.findings.verdicts import verdicts
@@ -52,7 +53,7 @@ class FindingsTables:
     @functools.cached_property
     def overall(self) -> pd.DataFrame:
         by_outcome = defaultdict(list)
-        for asked, test in zip(self._asked, self._tests, strict=True):
+        for test, asked in zip(self._tests, self._each("Predicting"), strict=True):
             row = {"n": asked.problem.n_samples, **test._asdict()}
             if test.status == "ok":
                 level = self._plan.description.settings["level"]
@@ -87,8 +88,8 @@ class FindingsTables:
 
     @functools.cached_property
     def parts(self) -> pd.DataFrame:
-        frames = map(self._parts_of, self._asked, self._drivers, self._own_effects)
-        frame = pd.concat(list(frames), ignore_index=True)
+        each = zip(self._each("Comparing"), self._drivers, self._own_effects, strict=True)
+        frame = pd.concat([self._parts_of(*arguments) for arguments in each], ignore_index=True)
         self._latest = None  # nothing is left to ask of it
         return self._in_order(frame[[*self._keys, *frame.columns.drop(self._keys)]])
 
@@ -129,7 +130,7 @@ class FindingsTables:
 
     @functools.cached_property
     def _tests(self) -> list[Overall]:
-        tests = [self._setting(asked).overall(asked.outcome) for asked in self._asked]
+        tests = [self._setting(asked).overall(asked.outcome) for asked in self._each("Testing")]
         strongest = [k for k, test in enumerate(tests) if test.p_value <= 3 / DRAWS]
         draws = round(len(tests) / _RESOLVED_Q / max(len(strongest), 1))
         for k in strongest if draws > 2 * DRAWS else []:
@@ -138,16 +139,13 @@ class FindingsTables:
 
     @functools.cached_property
     def _drivers(self) -> list[list[Driver]]:
-        return select(
-            [
-                [*self._setting(asked).candidates(asked.outcome), *as_candidates(own)]
-                if test.p_value <= SIGNIFICANT
-                else []
-                for asked, test, own in zip(
-                    self._asked, self._tests, self._own_effects, strict=True
-                )
-            ]
-        )
+        found: list[list[Candidate]] = []
+        each = zip(self._each("Finding drivers"), self._tests, self._own_effects, strict=True)
+        for asked, test, own in each:
+            found.append([])
+            if test.p_value <= SIGNIFICANT:
+                found[-1] = [*self._setting(asked).candidates(asked.outcome), *as_candidates(own)]
+        return select(found)
 
     @functools.cached_property
     def _own_effects(self) -> list[pd.DataFrame]:
@@ -163,6 +161,12 @@ class FindingsTables:
     def _names(self) -> list[str]:
         table = self._plan.table
         return part_labels(pd.DataFrame({"part": table.parts, "name": table.names})).tolist()
+
+    def _each(self, doing: str) -> Iterator[_Asked]:
+        with progress_bar(doing, len(self._asked), self._plan.options.progress) as advance:
+            for asked in self._asked:
+                yield asked
+                advance(1)
 
     def _setting(self, asked: _Asked) -> Setting:
         """Only one is kept at a time, since each is several times the size of the table."""

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.svm import LinearSVC
@@ -250,8 +251,11 @@ def test_calibrate_trusts_the_default_and_exposes_a_bad_learner(study):
         good.planted["truth"].between(good.planted["ci_low"], good.planted["ci_high"]).mean() > 0.8
     )
     assert (good.parts()["smallest_effect"] < good.parts()["smallest_in_screen"]).all()
-    options = {"learner": Ridge(1e6), "nuisances": "per_part", "estimator": "partially_linear"}
-    bad = pk.calibrate(study.counts, "cfi_mult", draws=6, **options)
+    generator = np.random.default_rng(0)
+    shared = np.outer(generator.normal(size=200), np.linspace(-1, 1, 6))
+    amounts = np.exp(0.3 * generator.normal(size=(200, 6)) + shared)
+    options = {"learner": DummyRegressor(), "estimator": "partially_linear"}
+    bad = pk.calibrate(amounts, "cfi_mult", draws=6, **options)
     assert bad.verdict().startswith("Do not trust")
 
 

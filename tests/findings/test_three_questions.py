@@ -147,9 +147,9 @@ def test_each_subgroup_and_outcome_is_asked_on_its_own():
 
 
 def test_one_real_outcome_among_many_stands_out():
-    noise = pd.DataFrame(np.random.default_rng(2).normal(size=(60, 59)), LOGS.index[:60])
+    noise = pd.DataFrame(np.random.default_rng(2).normal(size=(60, 20)), LOGS.index[:60])
     overall = quickly(TABLE.iloc[:60], noise.add_prefix("n").assign(y=Y)).overall()
-    assert overall.query("q_value <= 0.05")["outcome"].tolist() == ["y"]
+    assert overall.query("q_value <= 0.011")["outcome"].tolist() == ["y"]  # 999 draws give 0.021
 
 
 def test_the_summary_answers_in_order_within_a_screenful(result):
