@@ -62,7 +62,7 @@ def load(task: str) -> tuple[Any, Any, list[Any]]:
     y = counts.pop("label").to_numpy()
     size = SOLVED_TRAINING_SIZE if task in SOLVED else None
     splits = StratifiedShuffleSplit(SPLITS, test_size=0.2, train_size=size, random_state=0)
-    return counts.to_numpy(), y, list(splits.split(counts, y))
+    return counts, y, list(splits.split(counts, y))
 
 
 def run(results: pd.DataFrame, names: list[str], splits: int) -> None:
@@ -75,8 +75,9 @@ def run(results: pd.DataFrame, names: list[str], splits: int) -> None:
                 if (split and task in SOLVED) or pd.notna(results.loc[(name, task), split]):
                     continue
                 counts, y, folds = load(task)
-                z, (train, test) = closure(counts + added), folds[split]
-                p = clone(model).fit(z[train], y[train]).predict_proba(z[test])[:, 1]
+                z = pd.DataFrame(closure(counts + added), columns=counts.columns)
+                train, test = folds[split]
+                p = clone(model).fit(z.iloc[train], y[train]).predict_proba(z.iloc[test])[:, 1]
                 results.loc[(name, task), split] = roc_auc_score(y[test], p)
                 with atomic(RESULTS) as path:
                     results.to_csv(path, float_format="%.4f")
