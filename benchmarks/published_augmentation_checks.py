@@ -1,9 +1,10 @@
-"""Two checks of `evaluate`: shuffled labels score 0.5, and its intervals cover the truth."""
+"""Checks of `evaluate`: shuffled labels score 0.5, and its intervals cover the truth."""
 
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import roc_auc_score
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from timing.harness import data_dir
 
@@ -50,6 +51,17 @@ def coverage(n_studies: int = 200, n: int = 100) -> pd.Series:
     return pd.DataFrame([truth.between(i["ci_low"], i["ci_high"]) for i in intervals]).mean()
 
 
+def chance(n: int = 100) -> dict[int, float]:
+    """For one repeat and for three: how often the interval of the AUC holds 0.5 on noise."""
+    rng, y, held = np.random.default_rng(0), np.arange(n) % 2, {}
+    for repeats, n_studies in [(1, 400), (3, 200)]:
+        tables = (rng.dirichlet(np.full(30, 9), n) for _ in range(n_studies))
+        options = {"model": GaussianNB(), "repeats": repeats, "n_jobs": 1}
+        scores = pd.concat([evaluate(z, y, [], **options).scores for z in tables])
+        held[repeats] = ((scores["auc_low"] <= 0.5) & (scores["auc_high"] >= 0.5)).mean()
+    return held
+
+
 if __name__ == "__main__":
     print(shuffled().round(3), end="\n\n", flush=True)
-    print(coverage())
+    print(coverage(), chance(), sep="\n\n")

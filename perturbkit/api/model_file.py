@@ -43,7 +43,7 @@ _TYPES: dict[str, type] = {
 }
 _NAMES = {cls: name for name, cls in _TYPES.items()}
 _SPARSE = "sparse rows"
-#: A file that unpacks to more is refused unread. A model of 5,000 samples takes about a tenth.
+#: A file that unpacks to more is refused unread.
 _MOST_BYTES = 2**31
 
 

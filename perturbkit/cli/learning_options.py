@@ -63,11 +63,12 @@ class LearningOptions:
         sizes = ", ".join(f"{name} ({size:,})" for name, size in classes.items())
         say(f"{self.outcome}: {sizes or 'a quantity (if its numbers are codes, give --classes)'}")
         n_folds, repeats = folds[["fold", "repeat"]].nunique()
-        how = (
-            f"each of {n_folds} cohorts left out" if self.cohort else f"{repeats} × {n_folds} folds"
-        )
-        is_grouped = self.group is not None and self.group.casefold() != NO_GROUP
-        say(f"Cross-validation: {how}{f', keeping each {self.group} whole' if is_grouped else ''}.")
+        how = f"{repeats} × {n_folds} folds"
+        if self.cohort:
+            how = f"each of {n_folds} cohorts left out"
+        if self.group is not None and self.group.casefold() != NO_GROUP:
+            how += f", keeping each {self.group} whole"
+        say(f"Cross-validation: {how}.")
         if self.cohort:
             rows = folds.drop(columns="repeat").rename(columns={"fold": self.cohort})
             show_scores(rows, text_columns=rows.columns.get_loc("n"))

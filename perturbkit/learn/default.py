@@ -86,10 +86,11 @@ class _Default(CompositionEstimator):
 class CompositionClassifier(_Default, BaseClassifier):
     """Calibrated class probabilities from counts or shares, zeros included.
 
-    It starts from a ridge model on the log shares and ranks of the parts and of their clades. A
-    lighter ridge and a random forest join it only where held-out predictions clearly improve;
-    where the forest does, a forest on augmented data is tried too. The same predictions calibrate
-    the blend. An empty sample gets the classes' frequencies.
+    It starts from a ridge model on the log shares and ranks of the parts and of their clades, and
+    gives a random forest a minor share. Other linear models join, and the forest gains weight,
+    only where held-out predictions clearly improve; where it does, a forest on augmented data is
+    tried too. The same predictions calibrate the blend. An empty sample gets the classes'
+    frequencies.
 
     Args:
         augmentation: The method that the augmented forest uses, or None to do without it.

@@ -15,7 +15,7 @@ from perturbkit.study.lineage import taxa
 
 #: By name, in units of a sample's mean squared norm.
 PENALTIES = {"ridge": 2.0, "light ridge": 0.1}
-# The next four were chosen on five of the benchmark tasks; results change little around them.
+# The next four were chosen on microbiome tables; results change little around them.
 # A zero lies this many times below the detection limit, so that presence itself counts.
 _ZERO_GAP = 30
 # A clade repeats what its parts say, so it gets less weight than one of them.
