@@ -60,34 +60,32 @@ def earlier_labels(store: Checkpoint) -> list[dict[str, Any]]:
 def finished_rows(folder: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The rows that a checkpoint holds, and a record of their run."""
     inner = sorted(file.parent for file in folder.glob(f"*/{MANIFEST}"))
-    others = f" Checkpoints inside it, each opened by its own path: {listing(inner)}." * bool(inner)
-    if (record := checkpoint.read_manifest(folder)) is None:
-        cause = (
-            "is damaged. The run that made it mends it"
-            if (folder / MANIFEST).exists()
-            else "is missing"
-        )
-        raise InputError(f"The {MANIFEST} of {folder} {cause}.{others}")
-    files = [
-        f
-        for f in checkpoint.batch_files(folder)
-        if record["digest"].startswith(f.name.split("-")[0])
-    ]
-    batches = sorted(
-        filter(None, map(checkpoint.read_batch, files)), key=lambda b: (b.problem, b.jobs)
+    notes = (
+        [f"It holds further checkpoints, each opened by its path: {listing(inner)}."]
+        if inner
+        else []
     )
-    analysis = record.setdefault("analysis", {})
+    if not (folder / MANIFEST).exists():
+        raise InputError(" ".join([f"The folder {folder} has no {MANIFEST}.", *notes]))
+    if (record := checkpoint.read_manifest(folder)) is None:
+        raise InputError(f"{folder / MANIFEST} is damaged. Repeating its run mends it.")
+
+    files = checkpoint.batch_files(folder, record["digest"])
+    batches = [batch for batch in map(checkpoint.read_batch, files) if batch]
+    batches.sort(key=lambda batch: (batch.problem, batch.jobs))
     if "jobs" in record:
         jobs, problems = record.pop("jobs"), record.pop("problems")
         rows = _named_rows(batches, jobs, problems)
-        note = f"{len(rows):,} of {len(jobs) * sum(map(len, problems)):,} rows are finished."
+        notes.append(f"{len(rows):,} of {len(jobs) * sum(map(len, problems)):,} rows are finished.")
     else:
         rows = [row for batch in batches for row in _numbered_rows(batch)]
-        note = "A checkpoint of format 1 keeps no names or options, so its rows are only numbered."
-    damaged = f" {len(files) - len(batches)} damaged batch(es) left out." * (
-        len(files) > len(batches)
-    )
-    analysis["notes"] = [*analysis.get("notes", []), note + damaged + others]
+        notes.append(
+            "A checkpoint of format 1 keeps no names or options, so its rows are numbered."
+        )
+    if damaged := len(files) - len(batches):
+        notes.append(f"{damaged} damaged batch(es) could not be read.")
+    analysis = record.setdefault("analysis", {})
+    analysis["notes"] = analysis.get("notes", []) + notes
     return frame_of(rows, analysis.get("settings", {}).get("level", defaults.LEVEL)), record
 
 

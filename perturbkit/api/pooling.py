@@ -18,6 +18,8 @@ def pooled_frame(frame: pd.DataFrame, by: str, level: float) -> pd.DataFrame:
     keys = [key for key in LABELS if key in frame and key not in (by, "name")]
     effect = frame[keys].astype(str).groupby(keys, sort=False).ngroup().to_numpy()
     cohort = pd.factorize(frame[by])[0]
+    if pd.MultiIndex.from_arrays([effect, cohort]).has_duplicates:
+        raise InputError("Two rows of one cohort have the same labels, so they cannot be matched.")
     usable = ((frame["status"] == "ok") & (frame["std_error"] > 0)).to_numpy()
 
     def by_cohort(column: pd.Series) -> Array:
@@ -33,12 +35,8 @@ def pooled_frame(frame: pd.DataFrame, by: str, level: float) -> pd.DataFrame:
     numbers = pd.DataFrame(found.columns, enough)
     numbers["q_value"] = intervals.q_values(found.columns["p_value"])
     if "change" in frame:
-        # An estimate is a change diluted by the samples that cannot move, and each cohort has its
-        # own share of those. Undo the mean dilution, so that one p-value serves both.
         dilution = by_cohort((frame["estimate"] / frame["change"]).fillna(1.0))[enough]
-        factor = 1 / np.nansum(found.weights * dilution, axis=1)
-        margin = numbers["ci_high"] - numbers["estimate"]
-        numbers = numbers.join(change_columns(numbers["estimate"], margin, factor))
+        numbers = numbers.join(_changes(numbers, np.nansum(found.weights * dilution, axis=1)))
     numbers = numbers.reindex(first.index)
     if "ratio" in frame:
         has_ratio = frame["ratio"].notna().groupby(effect).any().to_numpy()
@@ -60,3 +58,10 @@ def pooled_frame(frame: pd.DataFrame, by: str, level: float) -> pd.DataFrame:
     labels = first[[key for key in LABELS if key in frame and key != by]]
     ordered = numbers[_INFERENCE + [name for name in numbers if name not in _INFERENCE]]
     return pd.concat([labels, ordered.assign(**counts, **verdict), first.filter(["step"])], axis=1)
+
+
+def _changes(pooled: pd.DataFrame, mean_dilution: Array) -> pd.DataFrame:
+    """An estimate is a change diluted by the samples that cannot move, and each cohort has its own
+    share of those. Undoing the mean dilution lets one p-value serve the estimate and the change."""
+    margin = pooled["ci_high"] - pooled["estimate"]
+    return change_columns(pooled["estimate"], margin, 1 / mean_dilution)

@@ -6,7 +6,7 @@ batch. Nothing in it is pickled.
 
 import json
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -107,8 +107,10 @@ class Batch:
     answers: Answers
 
 
-def batch_files(folder: Path) -> Iterator[Path]:
-    return folder.glob("[0-9a-f]" * _DIGITS + "-[0-9]*-[0-9]*.npz")
+def batch_files(folder: Path, digest: str | None = None) -> list[Path]:
+    """The batches of the run with this digest, or of any run."""
+    owner = "[0-9a-f]" * _DIGITS if digest is None else digest[:_DIGITS]
+    return list(folder.glob(f"{owner}-[0-9]*-[0-9]*.npz"))
 
 
 def read_batch(file: Path) -> Batch | None:

@@ -31,7 +31,7 @@ def test_a_checkpoint_resumes_and_redoes_only_what_is_missing(study, tmp_path):
     damaged.write_bytes(damaged.read_bytes()[:500])
     untouched = written(tmp_path).items() - {(damaged, damaged.stat().st_mtime_ns)}
     partial = pk.load(tmp_path)
-    assert f"{len(partial)} of 160 rows are finished. 1 damaged" in partial.description.notes[-1]
+    assert f"{len(partial)} of 160 rows are finished.\n1 damaged" in repr(partial)
 
     manifest = tmp_path / "checkpoint.json"
     manifest.write_text(manifest.read_text()[:40])
