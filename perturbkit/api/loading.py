@@ -116,6 +116,8 @@ def load(path: str | PathLike[str]) -> SavedResult | Differential:
             f"{file} has no record of a run, and is no table of effects. For a table of data, "
             "use `read_table`."
         )
+    if "analysis" in record and "kind" not in record and not has_effects:
+        raise InputError(f"{file} no longer has the columns that it was saved with.")
     description = description_of(frame, record.get("options", {}), record.pop("analysis", {}))
     kind = record.pop("kind", "effects" if has_effects else "table")
     if kind == Differential.kind:  # its table is all that it ever holds

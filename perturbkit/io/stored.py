@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 import pandas as pd
 
-from perturbkit.errors import InputError
+from perturbkit.errors import InputError, listing
 from perturbkit.io.options import StrPath
 from perturbkit.io.output import (
     DELIMITERS,
@@ -53,7 +53,7 @@ def read_stored(path: StrPath) -> Stored:
             name: _typed(pd.DataFrame(t["rows"], columns=list(dict(t["types"]))), t["types"])
             for name, t in record.pop("tables", {}).items()
         }
-        types = record.pop("types", None) or _guessed_types(frame)
+        types = record.pop("types", None) or _types_in_version_1(frame)
         return Stored(_typed(frame, types), tables, record)
     except InputError:
         raise
@@ -61,7 +61,7 @@ def read_stored(path: StrPath) -> Stored:
         raise InputError(f"Cannot read {file}: {error.strerror or error}.") from error
     except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, CalamineError) as error:
         raise InputError(
-            f"{file} is damaged, or is not a result that perturbkit saved ({error})."
+            f"{file} is damaged, or is not a result as perturbkit saved it ({error})."
         ) from error
 
 
@@ -117,10 +117,12 @@ def _unescaped(text: str) -> str:
     return text[1:] if text.startswith("'") and FORMULA.match(text[1:]) else text
 
 
-def _guessed_types(frame: pd.DataFrame) -> list[tuple[str, str]]:
+def _types_in_version_1(frame: pd.DataFrame) -> list[tuple[str, str]]:
+    """Those of a table of effects are known. Any other table has numbers wherever they parse."""
+
     def kind(name: str, column: pd.Series) -> str:
-        numbers = pd.to_numeric(column, errors="coerce")
-        if name in _TEXT_IN_VERSION_1 or (numbers.isna() & column.notna() & (column != "")).any():
+        words = pd.to_numeric(column, errors="coerce").isna() & column.notna() & (column != "")
+        if name in _TEXT_IN_VERSION_1 or ("p_value" not in frame and words.any()):
             return "string"
         return "integer" if name in _COUNTS_IN_VERSION_1 else "floating"
 
@@ -132,13 +134,15 @@ def _typed(frame: pd.DataFrame, types: Iterable[tuple[str, str]]) -> pd.DataFram
     kinds: Mapping[str, str] = dict(types)
     if frame.columns.empty:  # JSON with no rows names no columns
         frame = pd.DataFrame(columns=list(kinds))
+    if lost := [name for name in kinds if name not in frame]:
+        raise ValueError(f"it lacks the columns {listing(lost)}")
     return pd.DataFrame({name: _column(frame[name], kinds.get(name)) for name in frame})
 
 
 def _column(cells: pd.Series, kind: str | None) -> pd.Series:
     if kind in _NUMBERS:
         numbers = cells.mask(cells == "").astype(float)
-        return cells.astype(int) if kind == "integer" and numbers.notna().all() else numbers
+        return numbers.astype(int) if kind == "integer" and numbers.notna().all() else numbers
     if kind == "boolean":
         return cells.astype(str).str.lower() == "true"
     if kind == "mixed":

@@ -70,3 +70,15 @@ def test_other_files_are_refused_with_the_cause(tmp_path):
     for name, cause in (causes | {"absent.csv": "no file"}).items():
         with pytest.raises(pk.InputError, match=cause):
             pk.load(tmp_path / name)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("dialect", [{"sep": ";"}, {"decimal": ","}, {"header": False}])
+def test_a_table_that_a_spreadsheet_changed_is_not_misread(tmp_path, version, dialect):
+    path = tmp_path / "result.csv"
+    pk.load(RELEASED / path.name).save(path)
+    if version == 1:
+        shutil.copy(RELEASED / "result.csv.record.json", tmp_path)
+    pd.read_csv(path).to_csv(path, index=False, **dialect)
+    with pytest.raises(pk.InputError, match=r"damaged|no longer has the columns"):
+        pk.load(path)
