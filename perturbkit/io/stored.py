@@ -23,6 +23,7 @@ from perturbkit.io.output import (
 #: A record of version 1 does not list the columns' types. These held text, and counts.
 _TEXT_IN_VERSION_1 = {"effect", "part", "name", "outcome", "subgroup", "learner", "status", "note"}
 _COUNTS_IN_VERSION_1 = {"n", "n_moving", "n_undefined"}
+_ALWAYS_NUMBERS = {"estimate", "std_error", "ci_low", "ci_high", "p_value", "q_value"}
 _NUMBERS = {"floating", "integer", "mixed-integer-float"}
 
 Read = tuple[pd.DataFrame, dict[str, Any] | None]
@@ -79,7 +80,7 @@ def _read_excel(file: Path) -> Read:
     from python_calamine import CalamineWorkbook
 
     with file.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
-        sheets = {
+        sheets: dict[str, list[list[Any]]] = {
             name: book.get_sheet_by_name(name, load_merged_cells=False).to_python()
             for name in {"results", "record"}.intersection(book.sheet_names)
         }
@@ -101,7 +102,7 @@ def _whole(cell: Any) -> Any:
 
 def _read_delimited(file: Path) -> Read:
     frame = pd.read_csv(
-        file, sep=DELIMITERS[format_of(file)], dtype=object, keep_default_na=False, na_filter=False
+        file, sep=DELIMITERS[format_of(file)], dtype=object, na_filter=False, index_col=False
     )
     beside = record_path(file)
     record = json.loads(beside.read_bytes()) if beside.exists() else None
@@ -118,11 +119,11 @@ def _unescaped(text: str) -> str:
 
 
 def _types_in_version_1(frame: pd.DataFrame) -> list[tuple[str, str]]:
-    """Those of a table of effects are known. Any other table has numbers wherever they parse."""
+    """A column that is not known by its name holds numbers if they all parse."""
 
     def kind(name: str, column: pd.Series) -> str:
         words = pd.to_numeric(column, errors="coerce").isna() & column.notna() & (column != "")
-        if name in _TEXT_IN_VERSION_1 or ("p_value" not in frame and words.any()):
+        if name in _TEXT_IN_VERSION_1 or (words.any() and name not in _ALWAYS_NUMBERS):
             return "string"
         return "integer" if name in _COUNTS_IN_VERSION_1 else "floating"
 
