@@ -21,5 +21,7 @@ from perturbkit import learn
         learn.MAMLClassifier(cv=2, n_trees=2),
     ]
 )
-def test_scikit_learn_checks(estimator, check):
+def test_scikit_learn_checks(estimator, check, monkeypatch):
+    for size in ("_TRIAL_TREES", "_FEW_TREES", "_MANY_TREES"):  # the checks fit hundreds of times
+        monkeypatch.setattr(f"perturbkit.learn.ensemble.{size}", 3)
     check(estimator)
