@@ -12,3 +12,5 @@ PART_EFFECTS, SET_EFFECTS = ("cfi_mult", "cke"), ("cai_mult", "cae")
 EXPLAINED_PARTS = 50
 #: What `calibrate` plants: how much parts differ, and the effect of doubling a driver.
 FOLD_CHANGE, SLOPE = 2.0, 0.2
+#: How many outcomes `calibrate` simulates.
+CALIBRATION_DRAWS = 24

@@ -152,7 +152,7 @@ def calibrate(
     table: Any,
     effects: Any = None,
     *,
-    draws: int = 24,
+    draws: int = defaults.CALIBRATION_DRAWS,
     parts: Any = None,
     sets: Any = None,
     samples: Sequence[int] = (),

@@ -23,7 +23,9 @@ def run(
     adjustment: AdjustmentOptions,
     engine: EngineOptions,
     output: TableOutput,
-    draws: Annotated[int, option("--draws", "N", "How many outcomes to simulate.")] = 24,
+    draws: Annotated[
+        int, option("--draws", "N", "How many outcomes to simulate.")
+    ] = defaults.CALIBRATION_DRAWS,
     sets: Sets = None,
     scale: Annotated[
         str | None, option("--scale", "NAME", "Simulate for log_odds or log_hazard.")
