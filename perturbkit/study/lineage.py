@@ -124,6 +124,6 @@ def short_name(lineage: str) -> str:
     name = path[lowest]
     if lowest == SPECIES and GENUS in named and name[0].islower():
         name = f"{path[GENUS]} {name}"
-    elif lowest > SPECIES and SPECIES in named and name[:4] != path[SPECIES][:4]:
+    elif "t__" in lineage and SPECIES in named and name[:4] != path[SPECIES][:4]:
         name = f"{path[SPECIES]} {name}"
     return name if lowest == len(path) - 1 else f"{name} ({path[-1]})"

@@ -239,3 +239,10 @@ def test_a_sheet_with_a_cell_in_its_far_corner_is_refused(tmp_path):
         sheet.write("XFD1048576", 1)
     with pytest.raises(InputError, match="1,048,576 rows and 16,384 columns"):
         read_table(tmp_path / "far.xlsx")
+
+
+def test_the_limit_on_a_sheet_is_the_stated_one(tmp_path, monkeypatch):
+    pd.DataFrame(np.ones((9, 9))).to_excel(path := tmp_path / "t.xlsx")
+    monkeypatch.setattr("perturbkit.io.workbooks.MAX_SHEET_CELLS", 99)
+    with pytest.raises(InputError, match="10 rows and 10 columns; the limit is 99"):
+        read_table(path)

@@ -255,3 +255,36 @@ def test_an_assumed_orientation_gives_way_to_the_outcome(prepare, save):
 def test_a_table_with_nothing_left_is_refused(save):
     with pytest.raises(InputError, match=r"no samples left.*empty cells"):
         read_table(save("clade_name,s1,s2\nk__A,,1\nk__B,2,\n"), empty_cells="leave-out")
+
+
+def test_small_negative_readings_follow_a_rule_that_is_given(save):
+    text = "sample,Ni,Si\nr1,0.06,60\nr2,0.02,61\nr3,{},62\n"
+    with pytest.raises(InputError, match=r"negative.*--below-limit"):
+        read_table(save(text.format(-0.004)))
+    for rule, value in [("zero", 0), ("half", 0.01)]:
+        assert read_table(save(text.format(-0.004)), below_limit=rule).loc["r3", "Ni"] == value
+    with pytest.raises(InputError, match="negative"):
+        read_table(save(text.format(-999)), below_limit="zero")
+
+
+def test_a_bar_plot_export_has_its_ids_first_and_its_metadata_last(save):
+    rows = "".join(f"s{k},{k},5,1,kit{k // 2},{k}.5\n" for k in range(4))
+    study = load_study(save(f"index,k__B;p__P,k__B;p__Q,Unassigned;__,sample_ID,y\n{rows}"))
+    assert study.table.loc["s3"].tolist() == [3, 5, 1]
+    assert study.column("y")["s3"] == 3.5
+
+
+def test_repeated_ids_name_the_option(save):
+    with pytest.raises(InputError, match=r"Duplicate sample IDs.*--id-column"):
+        read_table(save("sample,a,b\ns1,1,2\ns1,3,4\n"))
+
+
+def test_footnotes_of_several_lines_go_and_samples_with_no_values_stay(save):
+    text = "id,x,z\na,1,2\nb,3,4\nc,,\n\nRemarks:,,\nXRF,,\nIron was not measured,,\n"
+    assert list(read_metadata(save(text)).index) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("header", ["sample,x", "tube,x"])
+@pytest.mark.parametrize("title", ["Gut study,2020", "Exported by,Ann"])
+def test_a_title_as_wide_as_two_columns(save, title, header):
+    assert read_metadata(save(f"{title}\n{header}\na,1\nb,2\n"))["x"].to_dict() == {"a": 1, "b": 2}

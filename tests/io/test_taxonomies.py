@@ -127,3 +127,28 @@ def test_biom_stays_sparse_and_brings_its_metadata(save):
 def test_functions_are_not_counted_again_by_species(save):
     text = "# Pathway\ts1\ts2\nP1\t5\t6\nP1|g__A.s__B\t4\t6\nP1|unclassified\t1\t0\nP2\t1\t2\n"
     assert read_table(save(text)).to_dict("list") == {"P1": [5, 6], "P2": [1, 2]}
+
+
+def test_lineages_with_more_levels_than_ranks_need_the_level(save):
+    lineages = [f"Eukaryota;TSAR;Alveolata;Dino;Dinophyceae;O;F;G{k // 2};s{k}" for k in (1, 2, 3)]
+    path = save("#OTU ID,p\n" + "".join(f"{lineage},1\n" for lineage in lineages))
+    with pytest.raises(InputError, match=r"8 'G0'.*number of the level"):
+        read_table(path, rank="genus")
+    assert read_table(path, rank=8).loc["p"].to_dict() == {"G0": 1, "G1": 2}
+
+
+@pytest.mark.parametrize("domain", ["d", "k", "sk"])
+def test_fungi_count_once_under_their_domain(save, domain):
+    clades = {"Bacteria": 5, "Bacteria|p__P": 5, "Eukaryota": 4, "Eukaryota|k__Fungi": 3}
+    clades |= {"Eukaryota|k__Fungi|p__Q": 3, "Eukaryota|x__SAR": 1, "Eukaryota|k__Metazoa": 0}
+    path = save("clade,p\n" + "".join(f"{domain}__{name},{n}\n" for name, n in clades.items()))
+    for rank, reads in {"domain": [5, 4], "kingdom": [5, 3, 0], "phylum": [5, 3]}.items():
+        assert read_table(path, rank=rank).loc["p"].tolist() == reads
+
+
+def test_mgnify_lineages(save):
+    text = (
+        "#SampleID,p\nsk__Bacteria;k__;p__P,1\nsk__Bacteria;k__;p__Q,2\nsk__Eukaryota;k__Fungi,4\n"
+    )
+    assert read_table(save(text), rank="kingdom").loc["p"].to_dict() == {"Bacteria": 3, "Fungi": 4}
+    assert read_table(save(text), rank="phylum").loc["p", "Q"] == 2
