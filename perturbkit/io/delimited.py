@@ -41,7 +41,8 @@ def decode(data: bytes, name: str, encoding: str | None, notes: list[str]) -> st
 
 def open_sheet(data: bytes, name: str, options: Reading) -> Sheet:
     notes: list[str] = []
-    texts = decode(data, name, options.encoding, notes).rstrip("\0\x1a").split("\n")
+    # Fixed-width exports pad with NUL, and DOS ends a file with a control character.
+    texts = decode(data, name, options.encoding, notes).replace("\0", "").rstrip("\x1a").split("\n")
     delimiter = options.delimiter or _delimiter(texts)
     return Sheet.of_lines(
         list(_split(texts, delimiter, name)),

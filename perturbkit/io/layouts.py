@@ -146,7 +146,7 @@ def _samples_in_columns(layout: Layout, reading: Reading) -> Amounts:
         if words.UNIT_HEADING.fullmatch(name):
             amounts.units = list(sheet.text(k))
     if above is not None:
-        variables = above.transposed().among([k - 1 for k in columns])
+        variables = above.transposed(columns)
         amounts.metadata = typed_frame(variables, range(1, count + 1), pd.Index(samples))
     resolve_cells(amounts, sheet, reading, lambda sample, part: (part, np.take(columns, sample)))
     choose_parts(amounts, reading, sheet.name)

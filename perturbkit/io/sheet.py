@@ -62,15 +62,16 @@ class Sheet:
         """The sheet with only some of its rows."""
         return attrs.evolve(self, rows=[self.rows[row] for row in rows])
 
-    def transposed(self) -> "Sheet":
-        """The sheet with its first column as the header."""
+    def transposed(self, columns: Sequence[int] | None = None) -> "Sheet":
+        """The sheet with its first column as the header, and these others, or all, as the rows."""
         grid = np.vstack([self.header, self._all_text]).T
+        columns = columns or [k for k in range(1, len(grid)) if any(grid[k])]
         return Sheet(
             name=self.name,
             format=self.format,
             header=list(grid[0]),
             notes=self.notes,
-            rows=[Line(number, SEP.join(row)) for number, row in enumerate(grid[1:], 2)],
+            rows=[Line(k + 1, SEP.join(grid[k])) for k in columns],
             decimal=self.decimal,
             usual_decimal=self.usual_decimal,
         )

@@ -112,13 +112,11 @@ def as_levels(column: pd.Series, notes: list[str]) -> np.ndarray:
     Case tells levels apart only in a Categorical, and in genotypes such as AA, Aa and aa.
     """
     texts = texts_of(column)
-    counts = Counter(texts)
-    are_genotypes = all(_GENOTYPE.fullmatch(text) or is_gap(text) for text in counts)
-    if are_genotypes or isinstance(column.dtype, pd.CategoricalDtype):
+    if isinstance(column.dtype, pd.CategoricalDtype):
         return texts
     spellings: dict[str, list[str]] = {}
-    for text, _ in sorted(counts.items(), key=lambda item: (-item[1], item[0])):
-        spellings.setdefault(folded(text), []).append(text)
+    for text, _ in sorted(Counter(texts).items(), key=lambda item: (-item[1], item[0])):
+        spellings.setdefault(text if _GENOTYPE.fullmatch(text) else folded(text), []).append(text)
     for same in spellings.values():
         if len(same) > 1 and not is_gap(same[0]):
             notes.append(

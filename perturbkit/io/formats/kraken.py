@@ -20,7 +20,7 @@ _MAIN_RANKS = tuple("DKPCOFGS")
 # A share, the reads in the clade and at its top, any counts of minimizers, rank, taxid and name.
 _REPORT_LINE = re.compile(
     r"(?m)^ *[\d.]+\t(?P<reads>\d+)\t\d+\t(?:\d+\t\d+\t)?"
-    r"(?P<rank>[-URDKPCOFGS]\d*)\t\d+\t(?P<name>.+)$"
+    r"(?P<rank>[-URDKPCOFGS]\d*)\t\d+\t(?P<name>[^\t\n]+)\t*$"
 )
 _COMBINED_HEADER = re.compile(r"(?m)^#?perc\ttot_all\t.*\tlvl_type\ttaxid\tname\s*$")
 _HEAD_BYTES = 2**20  # the combined report first lists its files
@@ -35,7 +35,7 @@ class Kraken(Reader):
     """The report that Kraken or Bracken writes for one sample, at one rank."""
 
     def recognises(self, source: Source) -> bool:
-        return _REPORT_LINE.match(_head(source, 200).lstrip("\n")) is not None
+        return _REPORT_LINE.search(_head(source, 500)) is not None
 
     def read(self, source: Source) -> Amounts:
         rows = []

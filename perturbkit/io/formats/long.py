@@ -19,6 +19,7 @@ from perturbkit.io.taxonomy import lineage_columns, lineages_in
 from perturbkit.study import vocabulary as words
 from perturbkit.study.amounts import Amounts
 from perturbkit.study.orientation import ASSUMED
+from perturbkit.study.variables import as_levels
 
 _NAME_THE_COLUMNS = "Name the columns with --long SAMPLE,PART,AMOUNT (long= in Python)."
 _MOST_COLUMNS = 200
@@ -84,7 +85,7 @@ def read_long(sheet: Sheet, columns: LongColumns, reading: Reading) -> Amounts:
     """Spread a long table. Columns that are fixed for each sample become its metadata."""
     refuse_blank_ids(sheet, list(sheet.text(columns.sample)))
     sample_of, samples = pd.factorize(sheet.text(columns.sample))
-    part_of, parts = pd.factorize(sheet.text(columns.part))
+    part_of, parts = pd.factorize(_one_spelling(sheet, columns.part, sample_of))
     check_cell_count(sheet.name, len(samples) * len(parts))
     row_of = np.full((len(samples), len(parts)), -1)
     row_of[sample_of, part_of] = np.arange(sheet.n_rows)
@@ -111,6 +112,17 @@ def read_long(sheet: Sheet, columns: LongColumns, reading: Reading) -> Amounts:
         amounts, sheet, reading, lambda i, j: (row_of[i, j], np.full(len(i), columns.amount))
     )
     return amounts
+
+
+def _one_spelling(sheet: Sheet, column: int, sample_of: np.ndarray) -> np.ndarray:
+    """The parts' names, merged as levels are, unless one sample has two of them: Co and CO."""
+    texts = sheet.text(column)
+    notes: list[str] = []
+    merged = as_levels(pd.Series(texts, name=sheet.header[column]), notes)
+    if not notes or pd.MultiIndex.from_arrays([sample_of, merged]).has_duplicates:
+        return texts
+    sheet.notes.append(f"In {sheet.name}, parts that differ only in case or spacing are one part.")
+    return merged
 
 
 def _describe(

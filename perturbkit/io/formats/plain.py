@@ -1,6 +1,6 @@
 """Tables with no tool's mark on them: labels down the side and along the top."""
 
-import pandas as pd
+import numpy as np
 
 from perturbkit.io.formats.long import find_long_columns, read_long
 from perturbkit.io.layouts import Layout, plain_layout, sheet_amounts
@@ -9,6 +9,7 @@ from perturbkit.io.sheet import Sheet
 from perturbkit.io.source import Source
 from perturbkit.io.taxonomy import PREFIX_OF_RANK
 from perturbkit.study.amounts import Amounts
+from perturbkit.study.cells import folded
 from perturbkit.study.lineage import RANKS
 from perturbkit.study.orientation import IN_COLUMNS
 
@@ -46,7 +47,7 @@ class Ranked(SheetReader):
     def recognises(self, source: Source) -> bool:
         if not source.header or (position := source.sheet.first_of(_RANK_HEADINGS)) is None:
             return False
-        return pd.Series(source.sheet.sample[:, position]).str.casefold().isin(RANKS).mean() > 0.3
+        return bool(np.mean([folded(r) in RANKS for r in source.sheet.sample[:, position]]) > 0.3)
 
     def read(self, source: Source) -> Amounts:
         sheet = source.sheet
@@ -55,7 +56,7 @@ class Ranked(SheetReader):
         lineages = [
             "root"
             if taxon.casefold() == "root"
-            else f"{PREFIX_OF_RANK.get(r.casefold(), 'x')}__{taxon}"
+            else f"{PREFIX_OF_RANK.get(folded(r), 'x')}__{taxon}"
             for taxon, r in zip(names, ranks, strict=True)
         ]
         columns = {k: label for k, label in enumerate(sheet.header) if k not in (rank, name)}

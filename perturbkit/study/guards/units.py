@@ -8,6 +8,7 @@ from scipy import sparse
 
 from perturbkit.errors import InputError, listing
 from perturbkit.study.amounts import Amounts
+from perturbkit.study.cells import folded
 from perturbkit.study.guards.evidence import AS_IS
 
 _CONCENTRATION = {
@@ -17,11 +18,12 @@ _CONCENTRATION = {
     **dict.fromkeys(["ppb", "ug/kg", "ng/g", "mg/t"], 1e-9),
 }
 _IN_SOLUTION = {"g/l": 1e-3, "mg/l": 1e-6, "ppm": 1e-6, "ug/l": 1e-9, "ppb": 1e-9, "ng/l": 1e-12}
+_MOLAR = {"mol/l": 1.0, "mmol/l": 1e-3, "umol/l": 1e-6, "nmol/l": 1e-9}
 _TIME = {
     **dict.fromkeys(["h", "hr", "hrs", "hours", "h/day", "hours/day"], 60.0),
     **dict.fromkeys(["min", "mins", "minutes", "min/day", "minutes/day"], 1.0),
 }
-_FAMILIES = (_CONCENTRATION, _IN_SOLUTION, _TIME)
+_FAMILIES = (_CONCENTRATION, _IN_SOLUTION, _MOLAR, _TIME)
 _TRACE_UNITS = (_CONCENTRATION | _IN_SOLUTION).keys() - {
     unit for unit, size in _CONCENTRATION.items() if size == 1e-2
 }
@@ -36,13 +38,13 @@ def unit_named(text: str) -> str:
     >>> unit_named("(wt. %)"), unit_named("µg/g"), unit_named("XRF")
     ('wt%', 'ug/g', '')
     """
-    unit = re.sub(r"[\s.()\[\]]", "", text.casefold()).replace("μ", "u")
+    unit = re.sub(r"[\s.()\[\]]", "", folded(text)).replace("μ", "u")
     return unit if any(unit in family for family in _FAMILIES) else ""
 
 
 def _unit_in(label: str) -> str:
     """The unit at the end of a heading such as Sr (ppm), Sr_ppm or SiO2%."""
-    found = _ENDS_IN_UNIT.search(label[-_LONGEST_ENDING:].casefold().replace("μ", "u"))
+    found = _ENDS_IN_UNIT.search(folded(label[-_LONGEST_ENDING:]).replace("μ", "u"))
     return unit_named(found[1]) if found else ""
 
 
@@ -51,11 +53,12 @@ def convert(amounts: Amounts) -> None:
     if amounts.common_unit:  # the headings still name the units that the file had
         return
     stated = zip(amounts.parts, amounts.units, strict=True)
-    units = [unit_named(unit) if unit else _unit_in(part) for part, unit in stated]
+    units = [unit_named(unit) or _unit_in(part) for part, unit in stated]
     used = set(units) - {""}
-    if "" in units and used & _TRACE_UNITS:
+    in_row = set(map(folded, amounts.units)) - {"", "-"}
+    if "" in units and (used & _TRACE_UNITS or len(in_row) > 1):
         raise InputError(
-            f"Some parts are in {listing(sorted(used))}, but no known unit is given for "
+            f"Some parts are in {listing(sorted(used or in_row))}, but no known unit is given for "
             f"{listing(compress(amounts.parts, [not unit for unit in units]))}. Add it to their "
             f"headings, as in 'SiO2 (wt%)', or leave them out with --exclude-column. {AS_IS}"
         )
