@@ -25,7 +25,8 @@ def groups(study: "Study", name: str | None, keywords: Mapping[str, Any]) -> "pd
         return None
     from perturbkit.study.repeats import repeat_marker
 
-    outcome, used = keywords["outcome"], set()
+    outcome = keywords["outcome"]
+    used: set[object] = set()
     for given in [*keywords.values(), *(getattr(outcome, k, None) for k in ("time", "event"))]:
         used.update(getattr(given, "columns", [getattr(given, "name", None)]))
     unused = study.metadata.drop(columns=list(used), errors="ignore")

@@ -117,8 +117,10 @@ class Sheet:
         if min(column, after) > 3 and self.n_rows * len(self.header) <= 20 * _CHUNK_CELLS:
             return self._all_text[:, column]
         if column <= after:
-            return cells.texts_of(row.text.split(SEP, column + 1)[column] for row in self.rows)
-        return cells.texts_of(row.text.rsplit(SEP, after + 1)[1] for row in self.rows)
+            texts = [row.text.split(SEP, column + 1)[column] for row in self.rows]
+        else:
+            texts = [row.text.rsplit(SEP, after + 1)[1] for row in self.rows]
+        return _trimmed(np.array(texts, dtype=object))
 
     @cached_property
     def _all_text(self) -> np.ndarray:
@@ -211,7 +213,9 @@ class TypedSheet(Sheet):
         if not isinstance(values, pd.Categorical):
             return None
         levels = pd.unique(cells.texts_of(values.categories))
-        return pd.Categorical(self.text(column), levels[levels != ""], values.ordered)
+        texts = self.text(column)
+        given = np.where(texts == "", np.nan, texts)
+        return pd.Categorical(given, levels[levels != ""], values.ordered)
 
     def cells_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         used, places = np.unique(columns, return_inverse=True)

@@ -54,7 +54,10 @@ UNIT = _words(
 SUMMARY_ROW = _words(r"((grand|column) )?(totals?|sum)\W*|summe|gesamt|mean|average|median")
 TOTAL = _words(r"((grand|row|column)[ _.]?)?(totals?|sums?)\W*(\(.*\))?|summe|gesamt")
 HAS_TOTAL = _words(r"(^|[\W_])(totals?|sum|depth)($|[\W_])|^total|library.?size")
-TOTAL_OF_ELEMENT = _words(r"(^|[\W_])tot(al)?($|[\W_])|^fe(o|2o3)?\W?(t|tot|total)\b|^tfe")
+_ANY_PERCENT = r"[\W_]*(wt|pct)?[\W_]*"
+IRON_OXIDE = _words(rf"fe(o|2o3){_ANY_PERCENT}")
+TOTAL_IRON = _words(rf"(fe(o|2o3)?[\W_]*(t|tot|total|\*)|(t|total)[\W_]*fe(o|2o3)?){_ANY_PERCENT}")
+ELEMENT = re.compile(r"[A-Z][a-z]?")
 BELOW_LIMIT = _words(
     r"[<≤]=?\s*(?P<limit>[\d.,]+(e[-+]?\d+)?\s?%?)|<?\s*(b\.?d\.?l?|l\.?o\.?[dq]|n\.?d|bld|blq)\.?"
     r"|<\s*m?d\.?l\.?|below (the )?(detection( limit)?|lod)|not detected"

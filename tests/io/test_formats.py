@@ -191,6 +191,12 @@ def test_a_folder_of_bracken_estimates(save, tmp_path):
     assert found == {"p": {"A": 5, "B": 7, "C": 0}, "q": {"A": 6, "B": 0, "C": 7}}
 
 
+def test_a_folder_of_reports_in_metaphlan_s_style(save, tmp_path):
+    for name in "pq":
+        save("d__Bacteria\t10\nd__Bacteria|s__A\t6\nd__Bacteria|s__B\t4\n", f"{name}.mpa")
+    assert pk.read_table(tmp_path).to_numpy().tolist() == [[6, 4], [6, 4]]
+
+
 def test_metaphlan_profiles_with_read_statistics(save, tmp_path):
     one = pk.read_table(save(METAPHLAN.format(20, "B", 80), "p_profile.txt"))
     assert one.to_numpy().tolist() == [[20, 80]]
@@ -263,6 +269,11 @@ def test_a_melted_study_has_metadata_and_taxonomy(save):
     )
     study = load_study(save(melted.to_csv()), rank="genus")
     assert (contents(study.table)["c"], study.column("age")["c"]) == ({"G1": 15, "G2": 9}, 3)
+
+
+def test_a_long_table_whose_samples_have_any_heading(save):
+    votes = LONG.set_axis(["county", "party", "votes"], axis=1).assign(state="Ohio")
+    assert contents(pk.read_table(save(votes.to_csv(index=False)))) == contents(COUNTS)
 
 
 def test_a_long_table_of_assays(save):

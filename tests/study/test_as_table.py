@@ -140,6 +140,6 @@ def test_text_that_only_resembles_a_number(text):
 
 
 def test_no_file_format_library_is_imported_until_needed():
-    heavy = {"biom", "h5py", "python_calamine", "xlsxwriter", "pyarrow.parquet", "clevercsv"}
+    heavy = {"rdata", "h5py", "python_calamine", "xlsxwriter", "pyarrow.parquet", "chardet"}
     code = f"import sys, perturbkit.io; print(sorted(sys.modules.keys() & {heavy}))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

@@ -55,10 +55,13 @@ def test_ranks_that_only_a_prefix_tells_apart(read):
 
 
 REFUSED = {
+    "'clade' follows": COUNTS.assign(clade=COUNTS["a"] + COUNTS["b"] + (20 * NOISE).round()),
+    "'Fe2O3T' is total iron": OXIDES.rename(columns={"Fe2O3": "Fe2O3T"}),
+    "'crp' hold fractions": COUNTS.assign(crp=NOISE),
     "follows the sum": COUNTS.assign(reads=(TOTAL * (1.02 + NOISE / 10)).round()),
-    "'FeOT' is the sum of 'FeO', '0.9 × Fe2O3'": OXIDES.assign(
+    "'FeOT' is the sum of .*0.9 × Fe2O3": OXIDES.assign(
         FeOT=(OXIDES["FeO"] + 0.9 * OXIDES["Fe2O3"]).round(2)
-    ).iloc[:, [0, 1, 2, 4, 3, 5, 6]],
+    ),
     "'clade' is the sum of": SPARSE.assign(clade=SPARSE.iloc[:, :4].sum(axis=1)),
     "from 'a' to 'f' add up to 1": SHARES.round(4).assign(p=NOISE / 10, rmse=1 - NOISE / 2),
     "add up to 100 .* 'Sr' may": OXIDES.assign(Sr=(900 * NOISE).round()),
@@ -79,7 +82,7 @@ REFUSED = {
 @pytest.mark.parametrize("cause", REFUSED)
 def test_what_reads_two_ways_is_refused_unless_it_is_taken_as_it_is(read, cause):
     frame = REFUSED[cause].rename_axis("sample")
-    with pytest.raises(pk.InputError, match=cause.replace("'FeO', '0.9 × Fe2O3'", ".*0.9 × Fe2O3")):
+    with pytest.raises(pk.InputError, match=cause):
         read(frame)
     frame.attrs["as_is"] = True
     assert as_table(frame).values.shape == frame.shape

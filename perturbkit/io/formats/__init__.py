@@ -5,7 +5,7 @@ from perturbkit.io.formats.biom import BiomHdf5, BiomJson
 from perturbkit.io.formats.folder import Folder
 from perturbkit.io.formats.kraken import Bracken, CombinedKraken, Kraken
 from perturbkit.io.formats.long import Long
-from perturbkit.io.formats.metaphlan import MetaPhlAn
+from perturbkit.io.formats.metaphlan import BareProfile, MetaPhlAn
 from perturbkit.io.formats.mothur import MothurShared, MothurSummary
 from perturbkit.io.formats.plain import Plain, Ranked
 from perturbkit.io.formats.r_objects import RObjects
@@ -24,6 +24,7 @@ def perturbkit_readers() -> dict[str, type[Reader]]:
         "r": RObjects,
         "kraken": Kraken,
         "kraken-combined": CombinedKraken,
+        "mpa-style": BareProfile,
         "bracken": Bracken,
         "metaphlan": MetaPhlAn,
         "mothur-shared": MothurShared,

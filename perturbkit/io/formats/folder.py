@@ -30,7 +30,8 @@ class Folder(Reader):
         )
         # Each report is reduced to its numbers at once, so that thousands fit in memory.
         position: dict[tuple[str, str, int], int] = {}
-        files, formats, notes, skipped, columns, values = [], {}, {}, [], [], []
+        notes: dict[str, None] = {}
+        files, formats, skipped, columns, values = [], {}, [], [], []
         for file in source.files:
             report = _report(file, shared)
             if report is None:

@@ -72,6 +72,10 @@ def find_long_columns(sheet: Sheet, reading: Reading) -> LongColumns | None:
         if len(keys) == 2 and (parts or keys[1] in text_columns(sheet, keys)):
             samples = samples or [k for k in keys if k not in parts]
             parts = parts or [k for k in reversed(keys) if k not in samples[:1]]
+    elif parts and amounts and not samples:
+        samples = [
+            k for k in named if k not in parts + amounts and _is_pair_key(sheet, k, parts[0])
+        ]
     if not (samples and parts and amounts) or text_columns(sheet, amounts[:1]):
         return None
     found = LongColumns(samples[0], parts[0], amounts[0], assumed)
@@ -79,6 +83,10 @@ def find_long_columns(sheet: Sheet, reading: Reading) -> LongColumns | None:
         return None
     # A wide table with a few repeated IDs is a mistake to report.
     return found if len(set(sheet.text(found.sample))) <= 0.75 * sheet.n_rows else None
+
+
+def _is_pair_key(sheet: Sheet, one: int, other: int) -> bool:
+    return not pd.MultiIndex.from_arrays([sheet.text(one), sheet.text(other)]).has_duplicates
 
 
 def read_long(sheet: Sheet, columns: LongColumns, reading: Reading) -> Amounts:

@@ -10,11 +10,12 @@ from perturbkit.io.source import Source
 from perturbkit.io.taxonomy import PREFIX_OF_RANK
 from perturbkit.study.amounts import Amounts
 from perturbkit.study.cells import folded
-from perturbkit.study.lineage import RANKS
 from perturbkit.study.orientation import IN_COLUMNS
 
 _RANK_HEADINGS = ("rank", "taxrank", "taxonrank", "taxonomicrank", "level", "taxonomiclevel")
-_NAME_HEADINGS = ("name", "taxon", "taxname", "taxonname", "scientificname", "clade")
+# A rank is written as a word, or as Kraken's letter.
+_PREFIXES = PREFIX_OF_RANK | {letter: letter for letter in "dkpcofgs"}
+_NAME_HEADINGS = ("name", "taxon", "taxname", "taxonname", "scientificname", "clade", "taxonomy")
 
 
 class Plain(SheetReader):
@@ -45,18 +46,20 @@ class Ranked(SheetReader):
     generic = True
 
     def recognises(self, source: Source) -> bool:
-        if not source.header or (position := source.sheet.first_of(_RANK_HEADINGS)) is None:
+        if not source.header or source.sheet.first_of(_NAME_HEADINGS) is None:
             return False
-        return bool(np.mean([folded(r) in RANKS for r in source.sheet.sample[:, position]]) > 0.3)
+        if (position := source.sheet.first_of(_RANK_HEADINGS)) is None:
+            return False
+        return bool(
+            np.mean([folded(r) in _PREFIXES for r in source.sheet.sample[:, position]]) > 0.3
+        )
 
     def read(self, source: Source) -> Amounts:
         sheet = source.sheet
         rank, name = sheet.first_of(_RANK_HEADINGS) or 0, sheet.first_of(_NAME_HEADINGS) or 0
         names, ranks = list(sheet.text(name)), sheet.text(rank)
         lineages = [
-            "root"
-            if taxon.casefold() == "root"
-            else f"{PREFIX_OF_RANK.get(folded(r), 'x')}__{taxon}"
+            "root" if taxon.casefold() == "root" else f"{_PREFIXES.get(folded(r), 'x')}__{taxon}"
             for taxon, r in zip(names, ranks, strict=True)
         ]
         columns = {k: label for k, label in enumerate(sheet.header) if k not in (rank, name)}

@@ -25,6 +25,7 @@ def check_amounts(amounts: Amounts, *, named: bool) -> None:
     transforms.refuse_transformed(rows)
     if not named:
         foreign_columns.refuse_variables(amounts, rows)
-    totals.refuse_near_total(rows, amounts.parts)
     totals.refuse_subtotals(rows, amounts.parts)
+    totals.refuse_near_totals(rows, amounts.parts)
+    totals.refuse_total_iron(rows, amounts.parts)
     foreign_columns.refuse_beside_closed_block(rows, amounts.parts)

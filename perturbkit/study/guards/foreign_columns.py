@@ -41,7 +41,7 @@ def refuse_variables(amounts: Amounts, rows: np.ndarray) -> None:
     signs = {
         "are named as variables are": np.array([bool(words.VARIABLE.fullmatch(p)) for p in parts]),
         "stand beside lineages, and are not taxa": beside_lineages(parts),
-        "hold fractions, beside a table of counts": _beside_counts(rows, parts),
+        "hold fractions, beside a table of counts": _beside_counts(rows, amounts),
     }
     for sign, suspects in signs.items():
         for k in np.flatnonzero(suspects):
@@ -53,14 +53,21 @@ def refuse_variables(amounts: Amounts, rows: np.ndarray) -> None:
             )
 
 
-def _beside_counts(rows: np.ndarray, parts: list[str]) -> np.ndarray:
-    """Measurements at either end of sparse counts. Assays mix the two too, but have few zeros."""
-    is_whole = (rows == np.floor(rows)).all(axis=0)
-    beside = _outside_run(is_whole, fewest=max(10, 3 * len(parts) // 4))
+def _beside_counts(rows: np.ndarray, amounts: Amounts) -> np.ndarray:
+    """Measurements at either end of a run of counts, which do not follow the counts' depth."""
+    parts, is_whole = amounts.parts, (rows == np.floor(rows)).all(axis=0)
+    beside = _outside_run(is_whole, fewest=max(3, len(parts) // 2))
+    depth = rows @ is_whole
+    # Assays also give their larger amounts as whole numbers.
+    is_assay = amounts.common_unit or all(map(words.ELEMENT.fullmatch, parts))
+    if is_assay or (beside == is_whole).any() or np.median(depth) < 100:
+        return np.zeros(len(parts), dtype=bool)
     for k in np.flatnonzero(beside):
-        beside[k] = rows[:, k].all() and not (is_part_label(parts[k]) or parts[k].isdigit())
-    are_counts = np.median(rows @ is_whole) >= 100 and np.count_nonzero(rows) < 0.8 * rows.size
-    return beside & are_counts
+        column = rows[:, k]
+        is_measured = np.mean(column % 1 > 0) > 0.75 and np.ptp(column) > 0
+        follows = is_measured and np.ptp(depth) > 0 and np.corrcoef(column, depth)[0, 1] > 0.5
+        beside[k] = is_measured and not follows and not is_part_label(parts[k])
+    return beside
 
 
 def refuse_variable_among_parts(

@@ -55,9 +55,14 @@ def count_once(amounts: Amounts, rank: str | None = None, keep_unclassified: boo
         return is_stacked
     if unassigned.any():
         names = listing(compress(amounts.parts, unassigned)).replace("'", "")
-        _note_share(amounts, names, amounts.totals(unassigned), whole)
+        _note_share(
+            amounts,
+            f"{names} {'are' if unassigned.sum() > 1 else 'is'}",
+            amounts.totals(unassigned),
+            whole,
+        )
     if above.any():
-        _note_share(amounts, f"What is assigned only above the rank of {rank}", above, whole)
+        _note_share(amounts, f"What is assigned only above the rank of {rank} is", above, whole)
     amounts.keep_parts(kept)
     return is_stacked
 
@@ -65,7 +70,7 @@ def count_once(amounts: Amounts, rank: str | None = None, keep_unclassified: boo
 def _note_share(amounts: Amounts, what: str, amount: np.ndarray, whole: np.ndarray) -> None:
     share = np.divide(amount, whole, out=np.zeros(len(whole)), where=whole > 0)
     amounts.notes.append(
-        f"{what} is left out: {share.mean():.1%} of a sample on average, and at most "
+        f"{what} left out: {share.mean():.1%} of a sample on average, and at most "
         f"{share.max():.1%}. --keep-unclassified keeps it."
     )
 

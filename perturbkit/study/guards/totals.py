@@ -11,7 +11,7 @@ from perturbkit.study.guards.evidence import AS_IS, rounding_steps
 
 _SLACK = 0.012  # a printed total may hold traces that have no column, and rounding
 _FEWEST_ROWS = 5  # in fewer, one column can equal the sum of the others by chance
-_MOST_TOTALS = 3
+_MOST_TOTALS, _MOST_CLADES = 3, 10
 _CANDIDATES = 40  # a sum is larger than its pieces, so only the largest columns are tried
 _SPARE_ROWS = 8  # rows beyond the number of fitted weights, which an identity must fit too
 # A piece's weight. Conversions between elements and oxides lie within the first pair. Among
@@ -23,7 +23,7 @@ def drop_total_sample(amounts: Amounts) -> None:
     """Leave out a sample that is called a total, or is the sum of the others."""
     is_total = np.array([bool(words.TOTAL.fullmatch(sample)) for sample in amounts.samples])
     totals = amounts.totals()
-    largest = totals.argmax()
+    largest = int(totals.argmax())
     if len(totals) > 3 and np.isclose(2 * totals[largest], totals.sum(), rtol=_SLACK):
         own, everyone = amounts.rows([largest])[0], amounts.values.sum(axis=0)
         is_sum = np.allclose(own, everyone - own, rtol=_SLACK)
@@ -77,25 +77,61 @@ def _drop(amounts: Amounts, is_total: np.ndarray, named: bool) -> None:
     amounts.keep_parts(~is_total)
 
 
-def refuse_near_total(rows: np.ndarray, parts: list[str]) -> None:
-    """Refuse a column that stays a little above the sum of the others, as a read count does.
+def refuse_near_totals(rows: np.ndarray, parts: list[str]) -> None:
+    """Refuse a column that stays a little above a sum of others.
 
-    A dominant part can do so too, but its share then varies about as much as the next part's.
+    A read count does so above all the parts, and a clade above the children that it has.
     """
     if rows.shape[0] < 2 * _FEWEST_ROWS or rows.shape[1] < 3:
         return
-    largest, second = np.argsort(-rows.sum(axis=0))[:2]
-    rest = rows.sum(axis=1) - rows[:, largest]
-    if not (rest > 0).all():
-        return
-    excess, share = rows[:, largest] / rest, rows[:, second] / rest
+    by_size = np.argsort(-rows.sum(axis=0))
+    suspects = [(by_size[0], by_size[1:].tolist())]
+    if rows.shape[0] >= 4 * _FEWEST_ROWS:  # picking the pieces to fit takes more evidence
+        largest = by_size[:_CANDIDATES]
+        suspects += [(k, _packed_into(rows, k, largest)) for k in largest[:_MOST_CLADES]]
+    for position, pieces in suspects:
+        if len(pieces) > 1 and _follows_sum(rows[:, position], rows[:, pieces]):
+            raise InputError(
+                f"The column {parts[position]!r} follows the sum of "
+                f"{listing((parts[k] for k in pieces), 3)} from a little above, as a read count "
+                "or a higher rank does, and would count them twice. Leave out either it or them, "
+                f"with --exclude-column. {AS_IS}"
+            )
+
+
+def _packed_into(rows: np.ndarray, position: int, largest: np.ndarray) -> list[int]:
+    """The columns that fit together inside one in every sample, taken largest first."""
+    room, pieces = rows[:, position] * (1 + _SLACK), []
+    for other in largest[_fitting_inside(rows[:, largest], room)]:
+        if other != position and (rows[:, other] <= room).all():
+            room = room - rows[:, other]
+            pieces.append(other)
+    return pieces
+
+
+def _follows_sum(column: np.ndarray, pieces: np.ndarray) -> bool:
+    """A part may outweigh some others too, but its ratio to them then varies as theirs do."""
+    total = pieces.sum(axis=1)
+    if not (total > 0).all():
+        return False
+    excess, share = column / total, pieces[:, 0] / total
     if excess.min() < 1 - _SLACK or np.median(excess) > 1.5:
+        return False
+    return bool(np.log(excess).std() < min(np.log(total).std(), share.std() / share.mean()) / 2.5)
+
+
+def refuse_total_iron(rows: np.ndarray, parts: list[str]) -> None:
+    """Total iron holds each oxide, though a measured FeO need not show that in the numbers."""
+    totals = [k for k, part in enumerate(parts) if words.TOTAL_IRON.fullmatch(part)]
+    if not totals:
         return
-    if np.log(excess).std() < min(np.log(rest).std(), share.std() / share.mean()) / 2.5:
+    oxides = [k for k, part in enumerate(parts) if words.IRON_OXIDE.fullmatch(part)]
+    # A compilation may give each sample either the total or the oxides.
+    if rows[:, oxides + totals[1:]][rows[:, totals[0]] > 0].any():
+        others = listing(parts[k] for k in oxides + totals[1:])
         raise InputError(
-            f"The column {parts[largest]!r} follows the sum of the other parts, "
-            f"{np.median(excess) - 1:.1%} above it in a typical sample, as a total or a read count "
-            f"does. Leave it out, with --exclude-column. {AS_IS}"
+            f"The part {parts[totals[0]]!r} is total iron, which already holds {others}. Leave out "
+            f"either it or them, with --exclude-column. {AS_IS}"
         )
 
 
@@ -121,8 +157,7 @@ def refuse_subtotals(rows: np.ndarray, parts: list[str]) -> None:
         if not all(least <= weight <= most for weight in pieces.values()):
             continue
         label = parts[by_size[position]]
-        # Two parts may be proportional by nature, unless one is called a total.
-        if len(pieces) > 1 or (pieces and words.TOTAL_OF_ELEMENT.search(label)):
+        if len(pieces) > 1:  # two parts may be proportional by nature
             terms = (p if round(w, 2) == 1 else f"{w:.2g} × {p}" for p, w in pieces.items())
             raise InputError(
                 f"The part {label!r} is the sum of {listing(terms)} in every sample, and would "
