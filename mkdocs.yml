@@ -15,6 +15,7 @@ nav:
       - Moving a fixed amount: reallocation.md
       - Study designs: designs.md
       - Files: files.md
+      - Guards: guards.md
       - Inference: inference.md
       - Plots and the report: report.md
       - The usual analyses: baselines.md

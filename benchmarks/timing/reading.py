@@ -31,6 +31,17 @@ def cases(scratch: Path) -> Iterator[Case]:
         lambda: biom.load_table(gut).transpose().to_dataframe(),
     )
 
+    long = scratch / "long.csv"
+    reads = pd.DataFrame(np.random.default_rng(0).poisson(2, (500, 1000)))
+    reads = reads.add_prefix("OTU").add_prefix("S", axis=0)
+    reads.rename_axis(index="sample", columns="taxon").stack().rename("count").to_csv(long)
+    yield Case(
+        "Read a long table of 500,000 rows",
+        lambda: read_table(long),
+        "pandas.read_csv and pivot",
+        lambda: pd.read_csv(long).pivot(index="sample", columns="taxon", values="count"),
+    )
+
     workbook = scratch / "counts.xlsx"
     counts = pd.DataFrame(np.random.default_rng(0).poisson(0.5, (400, 500)))
     counts.add_prefix("OTU").add_prefix("S", axis=0).to_excel(workbook)
