@@ -46,5 +46,6 @@ def choose_samples(amounts: Amounts, reading: Reading, column: Callable[[str], p
 def _keep(amounts: Amounts, keep: np.ndarray, reason: str) -> None:
     if not keep.any():
         raise InputError(f"All {len(keep):,} samples are left out: {reason}.")
-    amounts.left_out[reason] = list(compress(amounts.samples, ~keep))
-    amounts.keep_samples(keep)
+    if not keep.all():
+        amounts.left_out[reason] = list(compress(amounts.samples, ~keep))
+        amounts.keep_samples(keep)

@@ -7,24 +7,20 @@ from typing import Any
 import attrs
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from perturbkit.errors import InputError, listing, unknown
-from perturbkit.io.choice import choose_parts, choose_samples
-from perturbkit.io.identifiers import NO_ID_COLUMN
+from perturbkit.io.choice import choose_samples
 from perturbkit.io.metadata import MetadataFile, with_stated_meanings
+from perturbkit.io.opening import open_metadata, open_with_metadata
 from perturbkit.io.options import Reading, StrPath, files_in
-from perturbkit.io.reader import reader_for
 from perturbkit.io.sheet import Sheet, find_name
-from perturbkit.io.source import Source
 from perturbkit.io.taxonomy import attach_taxonomy, sum_to_rank
 from perturbkit.study import guards
 from perturbkit.study.amounts import Amounts
 from perturbkit.study.cells import texts_of
 from perturbkit.study.guards.evidence import NAME_THE_PARTS
 from perturbkit.study.matching import match_ids
-from perturbkit.study.orientation import ASSUMED, IN_COLUMNS, IN_ROWS, orientation_from_ids
-from perturbkit.study.table import check_cells, distinct_parts, refuse_repeated_ids
+from perturbkit.study.table import distinct_parts
 
 
 @attrs.frozen(eq=False)
@@ -141,15 +137,10 @@ def read_metadata(
         missing=missing,
         dates=dates,
     )
-    found = _open_metadata(path, reading)
+    found = open_metadata(path, reading)
     if isinstance(found, Sheet):
         found = MetadataFile(found, id_column, reading.orientation).frame()
     return with_stated_meanings(found, reading.missing, reading.dates)
-
-
-def _open_metadata(path: StrPath, reading: Reading) -> Sheet | pd.DataFrame:
-    source = Source.open(path, reading)
-    return reader_for(source).read_metadata(source)
 
 
 def load_study(
@@ -165,7 +156,7 @@ def load_study(
     `categorical` names columns whose numbers are codes. The other options are `read_table`'s.
     """
     reading = Reading(**options)
-    amounts, frame = _read(table, metadata, metadata_sheet, reading)
+    amounts, frame = open_with_metadata(table, metadata, metadata_sheet, reading)
     if frame is not None:
         amounts.notes += frame.attrs.get("notes", ())
         if not reading.parts and not reading.as_is:
@@ -177,9 +168,8 @@ def load_study(
     if (frame := _joined(frame, amounts.metadata)) is not None:
         frame = with_stated_meanings(frame, reading.missing, reading.dates)
     # The metadata answers for `where` before the table has its final rows.
-    study = Study(
-        pd.DataFrame(np.empty((0, len(amounts.parts))), columns=amounts.parts), frame, inputs
-    )
+    no_rows = pd.DataFrame(np.empty((0, len(amounts.parts))), columns=amounts.parts)
+    study = Study(no_rows, frame, inputs)
     codes = {study.column(name).name: "category" for name in categorical or ()}
     if codes and study.metadata is not None:
         codes.pop(study.metadata.index.name, None)
@@ -190,77 +180,13 @@ def load_study(
     return study
 
 
-def _read(
-    path: StrPath, metadata: StrPath | pd.DataFrame | None, sheet: str | None, reading: Reading
-) -> tuple[Amounts, pd.DataFrame | None]:
-    """The table as its reader gives it, and the metadata. Each shows where the other's IDs are."""
-    source = Source.open(path, reading)
-    if metadata is None:
-        return _read_amounts(source), None
-    if not isinstance(metadata, pd.DataFrame):
-        shared = Reading(sheet=sheet, decimal=reading.decimal, encoding=reading.encoding)
-        metadata = _open_metadata(metadata, shared)
-    if isinstance(metadata, pd.DataFrame):
-        ids = list(texts_of(metadata.index))
-        source.known_ids = lambda *labels: ids
-        return _read_amounts(source), metadata
-    # The column of IDs that the user names may be in either file, or in both.
-    wanted = reading.id_column
-    if wanted not in (None, NO_ID_COLUMN) and find_name(source.header, wanted or "") is None:
-        described = MetadataFile(metadata, wanted)
-        source.options = attrs.evolve(reading, id_column=None)
-    else:
-        described = MetadataFile(
-            metadata, wanted if metadata.find(wanted or "") is not None else None
-        )
-    source.known_ids = described.ids
-    amounts = _read_amounts(source)
-    return amounts, described.frame(amounts.samples)
-
-
-def _read_amounts(source: Source) -> Amounts:
-    """Ask the file's reader, and do what it has left to be done for every format alike."""
-    amounts, reading = reader_for(source).read(source), source.options
-    amounts.format = ", in ".join([amounts.format or "a table", *reversed(source.wrappers)])
-    if amounts.options_applied:
-        return amounts
-    if not amounts.samples or not amounts.parts:
-        raise InputError(f"{source.name} has no samples or no parts.")
-    if _is_turned(amounts, source):
-        amounts = Amounts(
-            values=amounts.values.T,
-            samples=amounts.parts,
-            parts=amounts.samples,
-            notes=amounts.notes,
-            format=amounts.format,
-            orientation=IN_ROWS if amounts.orientation == IN_COLUMNS else IN_COLUMNS,
-        )
-    refuse_repeated_ids(amounts.samples, source.name)
-    choose_parts(amounts, reading, source.name)
-    cells = sparse.csr_array(amounts.values)
-    cells.eliminate_zeros()
-    check_cells(cells, pd.Index(amounts.samples), pd.Index(amounts.parts), signed=reading.signed)
-    return amounts
-
-
-def _is_turned(amounts: Amounts, source: Source) -> bool:
-    """Whether the user, or the metadata's IDs, say that the reader's parts are the samples."""
-    known = source.known_ids(amounts.samples, amounts.parts)
-    if ASSUMED in amounts.notes and (known or source.options.orientation):
-        amounts.notes.remove(ASSUMED)
-    if source.options.orientation or known is None:
-        return source.options.orientation not in (None, amounts.orientation)
-    return orientation_from_ids(amounts.samples, amounts.parts, known, IN_ROWS) == IN_COLUMNS
-
-
 def _settle_parts(amounts: Amounts, reading: Reading) -> None:
     """Run the guards, and bring the parts to the rank that was asked for."""
     at_rank = guards.profiles.count_once(amounts, reading.rank, reading.keep_unclassified)
     amounts.parts = distinct_parts(pd.Index(amounts.parts), amounts.notes).tolist()
     if reading.taxonomy is not None:
-        attach_taxonomy(
-            amounts, _open_metadata(reading.taxonomy, Reading(encoding=reading.encoding))
-        )
+        taxonomy = open_metadata(reading.taxonomy, Reading(encoding=reading.encoding))
+        attach_taxonomy(amounts, taxonomy)
     if not reading.signed and not reading.as_is:
         guards.check_amounts(amounts, named=bool(reading.parts))
     if reading.rank and not at_rank:

@@ -130,7 +130,7 @@ class _Roster:
     def __init__(self, table: Table) -> None:
         self.table = table
         self.notes = list(table.notes)
-        self.left_out = {why: list(ids) for why, ids in table.left_out.items() if ids}
+        self.left_out = {why: list(ids) for why, ids in table.left_out.items()}
         self.ids = list(texts_of(table.ids)) if table.labelled else None
         self.rows = np.array(_canonical(self.ids)) if self.ids else np.arange(len(table.ids))
 

@@ -103,10 +103,10 @@ def test_the_guards_run_again_only_on_a_frame_that_has_changed(tmp_path, monkeyp
     assert as_table(table).values.shape == COUNTS.shape
 
 
-@pytest.mark.parametrize("outcome", [NOISE, NOISE.to_numpy()])
+@pytest.mark.parametrize("outcome", [NOISE.round(), NOISE.round().to_numpy()])
 def test_the_outcome_is_not_screened_against_itself(outcome):
     with pytest.raises(pk.InputError, match="as the part 'y'"):
-        pk.screen(COUNTS.join(NOISE), outcome)
+        pk.screen(COUNTS.join(NOISE.round()), outcome)
 
 
 @pytest.mark.parametrize(

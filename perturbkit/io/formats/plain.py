@@ -1,7 +1,5 @@
 """Tables with no tool's mark on them: labels down the side and along the top."""
 
-import numpy as np
-
 from perturbkit.io.formats.long import find_long_columns, read_long
 from perturbkit.io.layouts import Layout, plain_layout, sheet_amounts
 from perturbkit.io.reader import SheetReader
@@ -10,12 +8,13 @@ from perturbkit.io.source import Source
 from perturbkit.io.taxonomy import PREFIX_OF_RANK
 from perturbkit.study.amounts import Amounts
 from perturbkit.study.cells import folded
+from perturbkit.study.lineage import is_lineage
 from perturbkit.study.orientation import IN_COLUMNS
 
 _RANK_HEADINGS = ("rank", "taxrank", "taxonrank", "taxonomicrank", "level", "taxonomiclevel")
 # A rank is written as a word, or as Kraken's letter.
 _PREFIXES = PREFIX_OF_RANK | {letter: letter for letter in "dkpcofgs"}
-_NAME_HEADINGS = ("name", "taxon", "taxname", "taxonname", "scientificname", "clade", "taxonomy")
+_NAME_HEADINGS = ("name", "taxon", "taxname", "taxonname", "scientificname", "clade")
 
 
 class Plain(SheetReader):
@@ -46,13 +45,16 @@ class Ranked(SheetReader):
     generic = True
 
     def recognises(self, source: Source) -> bool:
-        if not source.header or source.sheet.first_of(_NAME_HEADINGS) is None:
+        if not source.header:
             return False
-        if (position := source.sheet.first_of(_RANK_HEADINGS)) is None:
+        rank, name = map(source.sheet.first_of, (_RANK_HEADINGS, _NAME_HEADINGS))
+        if rank is None or name is None:
             return False
-        return bool(
-            np.mean([folded(r) in _PREFIXES for r in source.sheet.sample[:, position]]) > 0.3
-        )
+        cells = source.sheet.sample
+        # Whole lineages say more than ranks do, and the plain reader follows them.
+        has_lineages = any(map(is_lineage, cells[-1]))
+        n_ranked = sum(folded(text) in _PREFIXES for text in cells[:, rank])
+        return n_ranked > len(cells) / 3 and not has_lineages
 
     def read(self, source: Source) -> Amounts:
         sheet = source.sheet

@@ -10,8 +10,8 @@ _MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 200, 1_000_000, 30
 _MOST_DECIMALS = 7
 
 NAME_THE_PARTS = (
-    "Name the parts with --parts-columns (parts= in Python): names, a pattern such as "
-    "'votes_*', or a range FIRST:LAST."
+    "Name the parts with --parts-columns: names, a pattern such as 'votes_*', or a range "
+    "FIRST:LAST (in Python, parts= to read_table, or select the frame's columns)."
 )
 AS_IS = (
     "If the table is right as it is, give --as-is (in Python, as_is=True to read_table, or "
