@@ -55,7 +55,7 @@ def test_american_gut(prepare, data_dir):
     assert study.table.shape == (202, 23_884)
     assert "no outcome" in samples.left_out
     assert "not in the metadata" not in samples.left_out
-    assert "Bacteroides" in samples.names
+    assert "Bacteroides" in as_table(study.table).names
 
 
 def test_qiime_artifacts_by_genus(data_dir):
