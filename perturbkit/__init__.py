@@ -27,8 +27,6 @@ _HOMES = {
     "FlowPerturbation Lines OpenSimplex Perturbation Simplex TowardPart TowardSet Transfer",
     "perturbations.augmenter": "Augmenter",
     "api.model": "Model Prediction load_model train",
-    "api.reallocation": "reallocate",
-    "api.reallocation_result": "Reallocation",
     "api.explanation": "explain",
     "study": "Design Outcome Survival",
     "estimation.estimator": "Estimator",
@@ -39,7 +37,7 @@ _HOMES = {
     "io": "Amounts Reader Source read_metadata read_table taxonomy_sets",
     "api": "Calibration Differential Options Result SavedResult Stability baseline calibrate "
     "differential dose_response estimate load pool pseudocount_path screen simulate_study "
-    "stability",
+    "stability reallocate Reallocation",
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
 _SUBMODULES = ("learn", "registry", "report", "simplex", "testing")

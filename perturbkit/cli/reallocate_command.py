@@ -74,7 +74,7 @@ def run(
         folds=folds,
         seed=seed,
         level=level,
-        **outcome.keywords(study) | adjustment.keywords(study),
+        **adjustment.keywords(study, **outcome.keywords(study)),
     )
     if best:
         result = result.with_best(result.best(best))

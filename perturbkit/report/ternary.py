@@ -133,6 +133,9 @@ def _bound(effect: Perturbation, labels: list[Any], names: list[str]) -> Perturb
         by_place = isinstance(part, int) and part in range(3) and part not in labels
         return part if by_place else _position(part, labels, names)
 
+    for name in effect.sample_fields:
+        if not isinstance(getattr(effect, name), int | float):
+            raise InputError(f"A field has no samples, so give `{name}` one number for this plot.")
     effect = effect.bind(position)
     if effect.screened is None or getattr(effect, effect.screened) is not None:
         return effect

@@ -62,6 +62,13 @@ def test_schools(run):
         assert rows["ci_low"]["cdi_gini | X"] < 0 < rows["ci_high"]["cdi_gini | X"]
 
 
+def test_activity(run):
+    rows = run("activity")["activity-fitness"].set_index(["source", "target"])
+    numbers = rows["change"].str.findall(r"-?[\d.]+").map(lambda found: [*map(float, found)])
+    assert all(4 < estimate < 6 and low > 0 for estimate, low, _ in numbers[:, "exercise"])
+    assert all(low < 0 < high for _, low, high in numbers[:, "light"])
+
+
 def test_microbiome(run):
     tables = run("microbiome")
     found = tables["microbiome-discoveries"].set_index("effect")["found"]

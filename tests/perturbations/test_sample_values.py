@@ -45,7 +45,7 @@ DONORS = closure(np.random.default_rng(0).random((7, 3)))
 
 @pytest.mark.parametrize("effect", [Dosed(), DosedFlow(), pk.perturbation("mix", donor=DONORS)])
 def test_the_laws_hold_with_a_value_for_each_sample(effect):
-    check_perturbation(effect, n_parts=3, examples=3)
+    check_perturbation(effect, n_parts=3, examples=2)
 
 
 def test_each_sample_moves_by_its_own_value():

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tomllib
 
+import attrs
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +13,7 @@ from joblib.externals.loky import ProcessPoolExecutor
 
 import perturbkit as pk
 from perturbkit import registry
+from perturbkit.registry.discovery import HOOKS
 
 GOOD = '''
 import perturbkit as pk
@@ -169,3 +171,29 @@ def test_a_new_plugin_overwrites_nothing(install, command, tmp_path, name):
     (tmp_path / "occupied/notes.txt").write_text("mine")
     assert command("new-plugin", name).status == 2
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["notes.txt", "occupied"]
+
+
+def test_an_unknown_hook_is_met_with_those_that_exist(install):
+    install("a-faulty", GOOD.replace("perturbkit_perturbations", "perturbkit_plots"))
+    with pytest.warns(registry.PluginWarning) as caught:
+        registry.current()
+    assert all(hook in str(caught[0].message) for hook in HOOKS.values())
+
+
+def test_a_new_plugin_of_every_kind_registers_each(install, command, tmp_path, monkeypatch):
+    assert command("new-plugin", "every", *(f"--kind={kind}" for kind in HOOKS)).status == 0
+    monkeypatch.syspath_prepend(tmp_path / "every")
+    install("generated", "from perturbkit_every import *")
+    assert all("every" in entries for entries in registry.current().entries.values())
+
+
+def test_an_overconfident_estimator_fails_its_check():
+    class Overconfident(registry.current().find("estimator", "partially_linear").factory):
+        shortcut = pk.Estimator.shortcut
+
+        def score(self, nuisances):
+            honest = super().score(nuisances)
+            return attrs.evolve(honest, errors=honest.errors / 5)
+
+    with pytest.raises(AssertionError, match=r"'no_effect', .* of 20 intervals cover"):
+        pk.testing.check_estimator(Overconfident, studies=["no_effect"], draws=20)
