@@ -7,6 +7,7 @@ from scipy.special import expit, logit
 
 from perturbkit.estimation import terms as dictionary
 from perturbkit.estimation.curve import Curve
+from perturbkit.estimation.identification import FEWEST_EACH_SIDE
 from perturbkit.estimation.nuisances import Nuisances
 from perturbkit.estimation.selection import select
 from perturbkit.estimation.terms import Term
@@ -26,7 +27,10 @@ def flexible_curve(nuisances: Nuisances) -> Curve:
     curve, units = select(nuisances)[0], nuisances.design.n_units
     if nuisances.is_jump:
         units = min(units, 4 * int(nuisances.ell.sum()))
-        shapes = [dictionary.interaction(nuisances, 1 / chance_of_staying(nuisances))]
+        chance = chance_of_staying(nuisances)
+        # The basis is flat where next to no sample stays, or a handful would decide its slope.
+        least = np.sort(chance[nuisances.ell == 1])[:FEWEST_EACH_SIDE][-1]
+        shapes = [dictionary.interaction(nuisances, 1 / np.maximum(chance, least))]
         controls = []
     else:
         shapes = [*_shapes(nuisances), *dictionary.bends(nuisances)][: 1 + units // UNITS_PER_SHAPE]

@@ -155,7 +155,7 @@ def shortage(rows: Array, design: Design, fewest: int, which: str) -> str:
 
 def check_outcome(outcome: Outcome, rows: Array, design: Design) -> None:
     """Refuse an outcome that says nothing among the fitted samples."""
-    fitted = outcome if len(rows) == design.n_samples else outcome.among(rows)
+    fitted = outcome.among(rows)
     y = fitted.values if fitted.events is None else fitted.values + 0.5 * fitted.events
     if design.within is None:
         is_constant, where = (y == y[0]).all(), f"in all {len(y)} samples"

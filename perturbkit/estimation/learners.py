@@ -5,6 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
 
 from perturbkit.estimation.seeding import seeded
 from perturbkit.simplex import Array
@@ -14,8 +18,6 @@ def suits(learner: Any, y: Array) -> bool:
     """A classifier serves only a two-level target; the default learner stands in for others."""
     if learner is None:
         return False
-    from sklearn.base import is_classifier
-
     return not is_classifier(learner) or bool(np.isin(y, (0, 1)).all())
 
 
@@ -23,9 +25,6 @@ def fitted(
     learner: Any, x: Array, y: Array, weights: Array | None, seed: int
 ) -> Callable[[Array], Array]:
     """A function that predicts the mean of y. The weights go to any learner that takes them."""
-    from sklearn.base import is_classifier
-    from sklearn.calibration import CalibratedClassifierCV
-
     if np.ptp(y) == 0 or not x.shape[1]:
         return functools.partial(_constant, np.average(y, weights=weights))
     model = seeded(learner, seed, one_job=True)
@@ -38,9 +37,6 @@ def fitted(
 
 
 def _weight_keyword(model: Any) -> str | None:
-    from sklearn.pipeline import Pipeline
-    from sklearn.utils.validation import has_fit_parameter
-
     if isinstance(model, Pipeline):
         name, last = model.steps[-1]
         keyword = _weight_keyword(last)

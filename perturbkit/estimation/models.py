@@ -4,8 +4,11 @@ Each takes an `adjustment`: a regression of the training samples, which holds th
 whatever is to be taken out of the target and the features alike.
 """
 
+import attrs
 import numpy as np
 from scipy import sparse
+from sklearn.linear_model import lasso_path
+from sklearn.utils.extmath import randomized_svd
 
 from perturbkit.estimation.least_squares import LeastSquares
 from perturbkit.simplex import Array
@@ -73,8 +76,6 @@ class Lasso:
 
 
 def _solve(rows: Array, y: Array, penalty: float, start: Array) -> Array:
-    from sklearn.linear_model import lasso_path
-
     path = lasso_path(
         rows.T, y, alphas=[penalty], precompute=rows @ rows.T, Xy=rows @ y, coef_init=start,
         tol=3e-3, max_iter=5000, check_input=False,
@@ -83,10 +84,10 @@ def _solve(rows: Array, y: Array, penalty: float, start: Array) -> Array:
 
 
 def principal_axes(centred: Array, count: int) -> Array:
-    """The loadings (p, count) of the leading principal components of the rows (p, m)."""
-    from sklearn.utils.extmath import randomized_svd
-
-    return randomized_svd(centred, min(count, *centred.shape), n_iter=2, random_state=0)[0]
+    """The loadings (p, at most count) of the leading principal components of the rows (p, m)."""
+    axes, sizes, _ = randomized_svd(centred, min(count, *centred.shape), n_iter=2, random_state=0)
+    # A component of next to no size is rounding error, in which L could be read.
+    return axes[:, sizes > 1e-3 * sizes[0]]
 
 
 class Bumps:
@@ -94,18 +95,21 @@ class Bumps:
 
     def __init__(self, points: Array, most: int) -> None:
         self._origin = points.mean(axis=0)
-        self._width = np.sqrt(2 * points.var(axis=0).sum()) or 1.0
+        self._width = float(np.sqrt(2 * points.var(axis=0).sum())) or 1.0
         # Evenly spaced rows, which come in an arbitrary but fixed order.
         rows = np.linspace(0, len(points) - 1, min(most, len(points) // 4)).astype(int)
-        self._centres = (points[rows] - self._origin) / self._width
+        centres = (points[rows] - self._origin) / self._width
+        # −‖x − c‖² is the product of (x, ‖x‖², 1) and (2c, −1, −‖c‖²).
+        ends = [2 * centres.T, -np.ones(len(rows)), -np.vecdot(centres, centres)]
+        self._centres = np.vstack(ends, dtype=points.dtype)
 
-    def basis(self, points: Array, linear: Array) -> Array:
-        """The bumps' heights at the points, and then the `linear` terms."""
-        points = (points - self._origin) / self._width
-        exponent = points @ (2 * self._centres.T)
-        exponent -= (points**2).sum(axis=1, keepdims=True)
-        exponent -= (self._centres**2).sum(axis=1)
-        return np.concatenate([np.exp(exponent, out=exponent), linear], axis=1)
+    def basis(self, points: Array, linear: Array | None = None) -> Array:
+        """The bumps' heights at the points, and then any `linear` terms."""
+        scaled = ((points - self._origin) / self._width).T
+        lifted = [scaled, (scaled**2).sum(axis=0), np.ones(len(points), scaled.dtype)]
+        heights = np.vstack(lifted).T @ self._centres
+        np.exp(heights, out=heights)
+        return heights if linear is None else np.concatenate([heights, linear], axis=1)
 
 
 class RidgePath:
@@ -136,21 +140,32 @@ class RidgePath:
         return (moments @ self._vectors / (self._values + PENALTIES)) @ self._vectors.T
 
 
-class KernelRidge:
-    """A smooth function of `points` (m, k) and `linear` terms (m, q), centred on zero."""
+@attrs.frozen(eq=False)
+class KernelFit:
+    """A smooth function, centred on zero and bounded by its range on the training samples."""
+
+    bumps: Bumps
+    slopes: Array
+    offset: float
+    bounds: tuple[float, float]
+
+    def predict(self, points: Array, linear: Array | None = None) -> Array:
+        return np.clip(self.bumps.basis(points, linear) @ self.slopes - self.offset, *self.bounds)
+
+
+class BumpRidge:
+    """Kernel ridge regression on `points` (m, k) and any `linear` terms (m, q), for any target."""
 
     def __init__(
-        self, points: Array, linear: Array, y: Array, bumps: int, adjustment: LeastSquares
+        self, points: Array, bumps: int, adjustment: LeastSquares, linear: Array | None = None
     ) -> None:
         self._bumps = Bumps(points, bumps)
-        basis = self._bumps.basis(points, linear)
-        path = RidgePath(basis, adjustment)
-        self._slopes = path.best_slopes(y).astype(basis.dtype)
-        self._offset = path.mean @ self._slopes
-        self.fitted = basis @ self._slopes - self._offset
-        self._range = self.fitted.min(), self.fitted.max()
+        self._basis = self._bumps.basis(points, linear)
+        self._path = RidgePath(self._basis, adjustment)
 
-    def predict(self, points: Array, linear: Array) -> Array:
-        return np.clip(
-            self._bumps.basis(points, linear) @ self._slopes - self._offset, *self._range
-        )
+    def fit(self, y: Array) -> tuple[KernelFit, Array]:
+        """The function, and its values at the training samples."""
+        slopes = self._path.best_slopes(y).astype(self._basis.dtype)
+        offset = float(self._path.mean @ slopes)
+        fitted = self._basis @ slopes - offset
+        return KernelFit(self._bumps, slopes, offset, (fitted.min(), fitted.max())), fitted

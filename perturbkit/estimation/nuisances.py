@@ -35,19 +35,20 @@ class Modifiers:
 
     Attributes:
         values: A row for each feature, the covariates first, with a mean of 0 and a spread of 1.
+            A stack's effects share them, so they then cover all the samples.
         n_covariates: How many of them the user named.
-        columns: For a stack, where each effect's samples are among the columns of `values`.
     """
 
     values: Array
     n_covariates: int
-    columns: Array | None = None
+    squares: Array
 
     @classmethod
     def of(cls, covariates: Array, others: Array) -> "Modifiers":
         """From rows of any scale. Rows that do not vary are dropped."""
         blocks = [_standardised(rows) for rows in (covariates, others)]
-        return cls(np.concatenate(blocks, dtype=np.float32), len(blocks[0]))
+        values = np.concatenate(blocks, dtype=np.float32)
+        return cls(values, len(blocks[0]), values**2)
 
 
 @attrs.frozen(eq=False)

@@ -15,7 +15,7 @@ def partial_out(
     y: Array,
     controls: LeastSquares,
     n_samples: int,
-    shrunk: LeastSquares | None = None,
+    eased: tuple[LeastSquares, float] | None = None,
     without_features: LeastSquares | None = None,
 ) -> tuple[Partialled, Array, Array]:
     """The condition, and the residuals of L and y as they would be out of sample.
@@ -25,7 +25,8 @@ def partial_out(
 
     Args:
         n_samples: How many samples the predictions were learned from.
-        shrunk: The same regression with a penalty, which leaves more of L and so has more power.
+        eased: The same regression with a penalty, which leaves more of L and so has more power;
+            and the most weight that it may get.
         without_features: The regression on the covariates and predictions alone. With groups, the
             errors are measured by it, since other controls can single out a group.
     """
@@ -34,9 +35,10 @@ def partial_out(
     # The weights sum to zero against the controls, so a fold's weights mirror the other folds',
     # whose noise its predictions carry. That adds about one part in n for each control.
     mirrored = np.sqrt(1 + controls.used[..., None] / n_samples)
-    instrument = exact[0]
-    if shrunk is not None:
-        instrument = _blended(exact, shrunk.residuals(ell[None])[0], design.absorb(pair), controls)
+    instrument, sides = exact[0], exact
+    if eased is not None:
+        sides = design.absorb(pair)
+        instrument = _blended(exact, eased[0].residuals(ell[None])[0], sides, controls, eased[1])
 
     def errors(slope: Array) -> Array:
         slope = np.expand_dims(slope, -1)
@@ -45,11 +47,12 @@ def partial_out(
         residuals = without_features.residuals((y - slope * ell)[None])[0]
         return without_features.undo_leverage(residuals, design.weigh(instrument)) * mirrored
 
-    sides = exact if shrunk is None else design.absorb(pair)
     return Partialled(instrument, *sides, errors), exact[0] / left, exact[1] / left
 
 
-def _blended(exact: Array, eased: Array, centred: Array, controls: LeastSquares) -> Array:
+def _blended(
+    exact: Array, eased: Array, centred: Array, controls: LeastSquares, most: float
+) -> Array:
     """The shrunk fit's instrument, unless it moves the estimate by more than chance would.
 
     The predictions already carry most of what W says about the outcome, so shrinking the other
@@ -61,4 +64,4 @@ def _blended(exact: Array, eased: Array, centred: Array, controls: LeastSquares)
     difference = design.weigh(bold - safe)
     noise = design.variance(difference * errors) / controls.share_left
     disagreement = np.vecdot(difference, centred[1]) ** 2 / (DISAGREEMENT**2 * noise + 1e-300)
-    return safe + (bold - safe) / (1 + np.minimum(disagreement, 1e6)[..., None] ** 2)
+    return safe + most * (bold - safe) / (1 + np.minimum(disagreement, 1e6)[..., None] ** 2)

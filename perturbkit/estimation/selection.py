@@ -39,9 +39,9 @@ def interaction_evidence(nuisances: Nuisances, errors: Array) -> tuple[Array, Ar
     u -= importance * u.sum(axis=-1, keepdims=True)
     u /= np.sqrt(np.vecdot(u, u))[..., None] + 1e-300
 
-    vectors = _on_columns([u, importance, u**2, averaging], nuisances)
+    vectors = design.on_all(np.array([u, importance, u**2, averaging], dtype=np.float32))
     products, mean, first, plain_mean = vectors @ modifiers.values.T
-    second, plain_second = vectors[2:] @ (modifiers.values**2).T
+    second, plain_second = vectors[2:] @ modifiers.squares.T
     variance = np.maximum(second - 2 * mean * first + mean**2, 1e-6)
     t = np.abs(products) / np.sqrt(variance * np.maximum(design.variance(u), 1)[..., None])
 
@@ -140,17 +140,3 @@ def _bent(curve: Curve, features: list[Array]) -> Curve:
             break
         curve = curve.with_terms([candidates[evidence.argmax()]])
     return curve
-
-
-def _on_columns(vectors: list[Array], nuisances: Nuisances) -> Array:
-    """The vectors over the modifiers' columns, with zeros for the samples that are not fitted."""
-    modifiers = nuisances.modifiers
-    if modifiers.columns is None:
-        return np.array(vectors, dtype=np.float32)
-    n_effects, width = len(modifiers.columns), modifiers.values.shape[1]
-    is_real = nuisances.weights > 0
-    cells = (modifiers.columns + width * np.arange(n_effects)[:, None])[is_real]
-    wide = np.zeros((len(vectors), n_effects * width), np.float32)
-    for row, vector in zip(wide, vectors, strict=True):
-        row[cells] = vector[is_real]
-    return wide.reshape(len(vectors), n_effects, width)

@@ -21,6 +21,7 @@ class StackedDesign(Design):
     n_units: Any
 
     def __init__(self, design: Design, rows: Sequence[Array]) -> None:
+        self._width = design.n_samples
         self.n_samples = sizes = np.array([len(own) for own in rows])
         self.is_real = np.arange(sizes.max()) < sizes[:, None]
         self.rows = np.repeat([[own[-1]] for own in rows], sizes.max(), axis=1)
@@ -68,6 +69,17 @@ class StackedDesign(Design):
     @property
     def n_absorbed(self) -> Any:
         return 1 if self._persons is None else self._persons.counts
+
+    def on_all(self, values: Array, dtype: type = np.float32) -> Array:
+        """Values (..., effects, m) among all the samples, with zeros for those not fitted."""
+        n_effects, width = len(self.rows), self._width
+        if self.n_samples.min() == width:
+            return values.astype(dtype, copy=False)
+        # Padding goes to one spare cell at the end.
+        cells = np.where(self.is_real, self.rows + width * np.arange(n_effects)[:, None], -1)
+        wide = np.zeros((*values.shape[:-2], n_effects * width + 1), dtype)
+        wide[..., cells] = values
+        return wide[..., :-1].reshape(*values.shape[:-1], width)
 
     def _with_mean_one(self, weights: Array) -> Array:
         return weights * (self.n_samples / weights.sum(axis=1))[:, None]

@@ -65,7 +65,7 @@ def _statistics(community: Community, y: Array, bundles: Array, signs: Array) ->
     damped = plain - (by_bundle @ components.T * (1 - kept)) @ loadings.T
     damped /= np.sqrt(np.maximum(1 - loadings**2 @ (1 - kept**2), kept[0] ** 2))
 
-    summaries = community.summaries.values.T
+    summaries = community.summaries.values
     broad = np.vstack([summaries[: N_DIVERSITY + 3], curvature(summaries[N_DIVERSITY:])])
     broad = by_bundle @ standardised(projection.residuals(standardised(broad))).T / np.sqrt(n)
 

@@ -69,6 +69,10 @@ class Design:
         """Give each sample its unit's value."""
         return values if self.groups is None else values[..., self.groups]
 
+    def on_all(self, values: Array, dtype: type = np.float32) -> Array:
+        """The values, in that type. A stack's are also put in their places among all samples."""
+        return values.astype(dtype, copy=False)
+
     def variance(self, contributions: Array) -> Array:
         """The variance of a sum of terms with mean zero, which are independent between units."""
         totals = self.total(contributions)

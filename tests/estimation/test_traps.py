@@ -11,7 +11,7 @@ from perturbkit.api.plan import make_plan
 from perturbkit.estimation.whole_table.controls import Controls
 from perturbkit.estimation.whole_table.features import Features, Readout
 from perturbkit.estimation.whole_table.outcome_model import OutcomeModel
-from perturbkit.estimation.whole_table.screen import SharedFits
+from perturbkit.estimation.whole_table.shared_fits import SharedFits
 from perturbkit.simplex import closure
 from perturbkit.study import as_table
 
@@ -30,18 +30,19 @@ def test_a_samples_count_of_a_part_does_not_reach_its_features_for_that_part(stu
     for count in (0, 1, 1e6):
         counts[sample, part] = count
         features = Features(sparse.csr_array(closure(counts)))
-        removal = features.without(np.array([part]))
-        controls = Controls(features)
+        removals, controls = features.without([np.array([part])]), Controls(features)
         controls._summaries = Readout(features, fits.controls.summary_weights)
-        controls._whole = controls._summaries.values.T
-        strengths = 3 + np.arange(len(controls.pool), dtype=float)
-        model = OutcomeModel(features, fits.models[0][0]._models, fits.problem.folds[0])
-        blocks = (
-            controls.summaries(removal),
-            controls.picked(strengths, removal, np.arange(len(counts)), 200),
-            model.without(removal),
+        controls._origin = fits.controls._origin
+        controls.whole = controls._summaries.values + controls._origin
+        models = fits.outcomes[0][0].predictions._models
+        model = OutcomeModel(features, controls.whole, models, fits.problem.folds[0])
+        summaries, cell = controls.summaries(removals), removals.cells[0, sample]
+        places = controls.picks(np.full(80, 3.0), np.array([part]), 80)
+        log_growth = removals.table(0, np.log(removals.growth))[cell]
+        picked = controls.pooled(places, np.array([sample]), log_growth)[:, 0]
+        seen.append(
+            np.r_[summaries[:, cell], model.table(removals, summaries)[:, cell], np.sort(picked)]
         )
-        seen.append(np.concatenate([block[:, sample] for block in blocks]))
     assert seen[1] == pytest.approx(seen[0], abs=1e-4)
     assert seen[2] == pytest.approx(seen[0], abs=1e-4)
 

@@ -23,7 +23,7 @@ class Batch:
         self.removal_of = np.array([number[aim] for aim in aims])
         self.removals = removals = fits.features.without([np.array(aim) for aim in number])
         self.summaries = fits.controls.summaries(removals)
-        self.growth = removals.table(1, removals.growth.astype(np.float32))
+        self.log_growth = removals.table(0, np.log(removals.growth, dtype=np.float32))
         self.shares = np.array(
             [removals.table(0, removals.inside), removals.table(1, removals.outside)]
         )
@@ -43,7 +43,9 @@ class Batch:
     def predictions(self, outcome: int, repeat: int) -> Array:
         """The table of one outcome's predictions. Only the latest is kept."""
         if (outcome, repeat) not in self._predictions:
-            table = self.fits.predictions[outcome][repeat].table(self.removals)
+            table = self.fits.outcomes[outcome][repeat].predictions.table(
+                self.removals, self.summaries
+            )
             self._predictions = {(outcome, repeat): table}
         return self._predictions[outcome, repeat]
 

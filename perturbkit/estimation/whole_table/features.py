@@ -5,6 +5,9 @@ share, and its log share. Taking parts out multiplies every other share by one f
 so any linear combination of features can be updated without going through the table again.
 """
 
+import functools
+from collections.abc import Iterable
+
 import attrs
 import numpy as np
 from scipy import sparse
@@ -71,6 +74,19 @@ class Features:
         starts = np.append(0, np.repeat(self.prevalence, 3).cumsum()).astype(first.dtype)
         self.matrix = sparse.csr_array((data, rows, starts), (3 * self.n_parts, self.n_samples))
 
+    @functools.cached_property
+    def squares(self) -> sparse.csr_array:
+        matrix = self.matrix
+        return sparse.csr_array((matrix.data**2, matrix.indices, matrix.indptr), matrix.shape)
+
+    def dense(self, parts: Iterable[int]) -> Array:
+        """The shares (k, n) of a few parts. This is far quicker than SciPy's indexing."""
+        stored = [slice(*self.shares.indptr[part : part + 2]) for part in parts]
+        rows = np.zeros((len(stored), self.n_samples), np.float32)
+        for row, own in zip(rows, stored, strict=True):
+            row[self.shares.indices[own]] = self.shares.data[own]
+        return rows
+
     def without(self, sets: list[Array]) -> Removals:
         n, members = self.n_samples, np.concatenate(sets)
         # Where each member's non-zero shares are stored, and which removal and sample each is of.
@@ -102,7 +118,7 @@ def features_of(parts: Array) -> Array:
 
 
 class Readout:
-    """k linear combinations of the features, with `weights` of shape (3d, k)."""
+    """k linear combinations of the features, with `weights` (3d, k) and `values` (k, n)."""
 
     def __init__(self, features: Features, weights: Array) -> None:
         # Three sums: what a removal leaves alone, scales by √growth, and shifts by log growth.
@@ -113,12 +129,12 @@ class Readout:
         used = np.flatnonzero(self._weights.any(axis=1))
         self._sums = features.matrix[used].T @ self._weights[used]
         fixed, roots, _ = np.hsplit(self._sums, 3)
-        self.values = fixed + roots
+        self.values = np.ascontiguousarray((fixed + roots).T)
 
     def after(self, removals: Removals) -> Array:
-        """The values (entries, k) once the parts are taken out and the rest is closed again."""
+        """The values (k, entries) once the parts are taken out and the rest is closed again."""
         sums = self._sums.take(removals.rows, axis=0)
         sums -= removals.taken @ self._weights
-        fixed, roots, logs = np.hsplit(sums, 3)
-        growth = removals.growth[:, None].astype(np.float32)
+        fixed, roots, logs = np.vsplit(sums.T.copy(), 3)
+        growth = removals.growth.astype(np.float32)
         return fixed + np.sqrt(growth) * roots + np.log(growth) * logs

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import attrs
 import numpy as np
-from scipy import sparse
 
 from perturbkit.estimation.least_squares import LeastSquares
-from perturbkit.estimation.models import KernelRidge, Lasso
+from perturbkit.estimation.models import BumpRidge, KernelFit, Lasso
 from perturbkit.estimation.problem import Problem
+from perturbkit.estimation.whole_table.controls import FIRST_COMPONENT
 from perturbkit.estimation.whole_table.features import Features, Readout, Removals
 from perturbkit.estimation.whole_table.subcomposition import choose_parts, roots
 from perturbkit.simplex import Array
@@ -16,48 +16,65 @@ from perturbkit.simplex import Array
 #: The subcomposition is sought among the lasso's favourite parts and the largest ones, which
 #: matter as denominators even where they predict nothing themselves.
 FAVOURITES, LARGEST = 30, 10
-BUMPS = 100
+#: The community's type is told by the first few principal components.
+AXES = slice(FIRST_COMPONENT, FIRST_COMPONENT + 6)
+SUBCOMPOSITION_BUMPS, COMMUNITY_BUMPS, BUMPS_PER_COVARIATE, COVARIATE_BUMPS = 80, 48, 20, 80
+#: The rows of the predictions. A fit to the covariates follows, if there are any.
+LASSOS, SUBCOMPOSITION, COMMUNITY = slice(0, 2), 2, 3
 
 
 @attrs.frozen(eq=False)
 class FoldModel:
-    """What one training set says: a lasso, a kernel fit to a subcomposition, a second lasso on
-    what that leaves, and a kernel fit to the covariates."""
+    """What one training set says of one outcome: a lasso, a kernel fit to a subcomposition, a
+    second lasso on what that leaves, and kernel fits to the community and to the covariates."""
 
     slopes: Array  # (3d, 2), of the two lassos
     offsets: Array
     parts: Array
-    smooth: KernelRidge
-    from_covariates: Array
+    subcomposition: KernelFit
+    community: KernelFit
+    from_covariates: Array  # for the held-out samples
 
     def from_subcomposition(self, shares: Array) -> Array:
-        return self.smooth.predict(*_views(shares))
+        return self.subcomposition.predict(*_views(shares))
 
 
-def fit_fold(
-    problem: Problem, features: Features, squares: sparse.csr_array, y: Array, train: Array
-) -> FoldModel:
-    # Each part's own regression has the covariates' straight lines, so these fits leave them out.
-    covariates = problem.covariates[train].T.astype(np.float32)
-    adjustment = LeastSquares(covariates, problem.design.among(np.flatnonzero(train)))
-    y, from_covariates = y[train], np.zeros(len(train))
-    if n_features := problem.features.shape[1]:
-        points = problem.features / (problem.features.std(axis=0) + 1e-30)
-        bends = KernelRidge(
-            points[train], points[train, :0], y, min(20 * n_features, 80), adjustment
+class TrainingSet:
+    """What every outcome's fit to one training set shares."""
+
+    def __init__(
+        self, problem: Problem, features: Features, summaries: Array, train: Array
+    ) -> None:
+        self._features, self._train = features, train
+        # Each part's own regression has the covariates' straight lines, so they are left out here.
+        covariates = problem.covariates[train].T.astype(np.float32)
+        self._adjustment = LeastSquares(covariates, problem.design.among(np.flatnonzero(train)))
+        self._lasso = Lasso(features.matrix, features.squares, train, self._adjustment)
+        self._community = BumpRidge(summaries[AXES, train].T, COMMUNITY_BUMPS, self._adjustment)
+        self._points = problem.features / (problem.features.std(axis=0) + 1e-30)
+        self._bends = None
+        if count := min(BUMPS_PER_COVARIATE * self._points.shape[1], COVARIATE_BUMPS):
+            self._bends = BumpRidge(self._points[train], count, self._adjustment)
+
+    def fit(self, y: Array) -> FoldModel:
+        features, train, lasso = self._features, self._train, self._lasso
+        y, from_covariates = y[train], np.empty(0)
+        if self._bends is not None:
+            bends, fitted = self._bends.fit(y)
+            y, from_covariates = y - fitted, bends.predict(self._points[~train])
+        first, importance = lasso.fit(y)
+        importance = importance.reshape(-1, 3).sum(axis=1) + 1e-12 * features.prevalence
+        favourites = np.argsort(-importance, kind="stable")[:FAVOURITES]
+        parts = np.array(list(dict.fromkeys([*favourites, *features.largest[:LARGEST]])))
+        shares = features.dense(parts)[:, train]
+        chosen = choose_parts(shares, self._adjustment.residuals(y[None])[0])
+        points, linear = _views(shares[chosen].T)
+        smooth, fitted = BumpRidge(points, SUBCOMPOSITION_BUMPS, self._adjustment, linear).fit(y)
+        slopes = np.column_stack([first, lasso.fit(y - fitted)[0]])
+        community = self._community.fit(y)[0]
+        return FoldModel(
+            slopes, lasso.mean @ slopes, parts[chosen], smooth, community, from_covariates
         )
-        from_covariates[~train] = bends.predict(points[~train], points[~train, :0])
-        y = y - bends.fitted
-    lasso = Lasso(features.matrix, squares, train, adjustment)
-    first, importance = lasso.fit(y)
-    importance = importance.reshape(-1, 3).sum(axis=1) + 1e-12 * features.prevalence
-    candidates = [np.argsort(-importance, kind="stable")[:FAVOURITES], features.largest[:LARGEST]]
-    parts = np.array(list(dict.fromkeys(np.concatenate(candidates))))
-    shares = features.shares[:, parts].toarray()[train].astype(np.float32)
-    chosen = choose_parts(shares, adjustment.residuals(y[None])[0])
-    smooth = KernelRidge(*_views(shares[:, chosen]), y, BUMPS, adjustment)
-    slopes = np.column_stack([first, lasso.fit(y - smooth.fitted)[0]])
-    return FoldModel(slopes, lasso.mean @ slopes, parts[chosen], smooth, from_covariates)
 
 
 def _views(shares: Array) -> tuple[Array, Array]:
@@ -66,27 +83,39 @@ def _views(shares: Array) -> tuple[Array, Array]:
 
 
 class OutcomeModel:
-    """Every sample takes its predictions, four of them, from the fold that did not see it."""
+    """Every sample takes its predictions from the fold that did not see it.
 
-    def __init__(self, features: Features, models: Sequence[FoldModel], folds: Array) -> None:
+    Attributes:
+        whole: The predictions (k, n) at the samples as they are.
+        local: Those among them that rest on a few parts, or on the covariates.
+    """
+
+    def __init__(
+        self, features: Features, summaries: Array, models: Sequence[FoldModel], folds: Array
+    ) -> None:
         self._models, self._folds = models, folds
         self._lassos = Readout(features, np.hstack([model.slopes for model in models]))
         self._offsets = np.concatenate([model.offsets for model in models])
-        self._shares = [features.shares[:, m.parts].toarray().astype(np.float32) for m in models]
+        self._shares = [features.dense(model.parts).T for model in models]
         self._using: dict[int, set[int]] = {}
-        self.whole = np.empty((4, len(folds)), np.float32)
-        self.whole[:2] = self._own_fold(self._lassos.values, folds)
+        has_covariates = any(len(model.from_covariates) for model in models)
+        self.whole = np.empty((COMMUNITY + 1 + has_covariates, len(folds)), np.float32)
+        self.whole[LASSOS] = self._own_fold(self._lassos.values, folds)
+        self.whole[COMMUNITY] = self._from_community(summaries, folds)
         for fold, model in enumerate(models):
-            held_out = folds == fold
-            self.whole[2, held_out] = model.from_subcomposition(self._shares[fold][held_out])
+            own = folds == fold
+            self.whole[SUBCOMPOSITION, own] = model.from_subcomposition(self._shares[fold][own])
+            if has_covariates:
+                self.whole[-1, own] = model.from_covariates
             for part in model.parts:
                 self._using.setdefault(part, set()).add(fold)
-        self.whole[3] = sum(model.from_covariates for model in models)
+        self.local = np.vstack([self.whole[SUBCOMPOSITION], self.whole[COMMUNITY + 1 :]])
 
-    def table(self, removals: Removals) -> Array:
-        """The predictions (4, n + entries), the latter with the parts taken out."""
-        after, folds = self.whole[:, removals.rows], self._folds[removals.rows]
-        after[:2] = self._own_fold(self._lassos.after(removals), folds)
+    def table(self, removals: Removals, summaries: Array) -> Array:
+        """The predictions (k, n + entries), the latter with the parts taken out."""
+        after, folds = self.whole.take(removals.rows, axis=1), self._folds[removals.rows]
+        after[LASSOS] = self._own_fold(self._lassos.after(removals), folds)
+        after[COMMUNITY] = self._from_community(summaries[:, len(self._folds) :], folds)
         # A subcomposition is blind to every part outside it, so most parts need nothing more.
         for removal, parts in enumerate(removals.parts):
             entries = removals.entries(removal)
@@ -95,9 +124,16 @@ class OutcomeModel:
                 own = entries.start + np.flatnonzero(folds[entries] == fold)
                 kept = (model.parts[:, None] != parts).all(axis=1)
                 shares = self._shares[fold][removals.rows[own]] * kept
-                after[2, own] = model.from_subcomposition(shares)
-        return np.concatenate([self.whole, after], axis=1)
+                after[SUBCOMPOSITION, own] = model.from_subcomposition(shares)
+        return np.hstack([self.whole, after])
+
+    def _from_community(self, summaries: Array, folds: Array) -> Array:
+        predictions = np.empty(len(folds), np.float32)
+        for fold, model in enumerate(self._models):
+            own = np.flatnonzero(folds == fold)
+            predictions[own] = model.community.predict(summaries[AXES].take(own, axis=1).T)
+        return predictions
 
     def _own_fold(self, values: Array, folds: Array) -> Array:
-        columns = 2 * folds + np.arange(2)[:, None]
-        return values[np.arange(len(folds)), columns] - self._offsets[columns]
+        rows = 2 * folds + np.arange(2)[:, None]
+        return values[rows, np.arange(len(folds))] - self._offsets[rows]

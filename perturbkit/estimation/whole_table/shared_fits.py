@@ -3,31 +3,51 @@
 import functools
 from typing import Any, Protocol
 
+import attrs
 import numpy as np
-from scipy import sparse
 
 from perturbkit.estimation.learners import suits
+from perturbkit.estimation.least_squares import LeastSquares
 from perturbkit.estimation.linearisation import Linearised, linearise
 from perturbkit.estimation.nuisances import Modifiers
 from perturbkit.estimation.problem import Problem
 from perturbkit.estimation.sources import Map, one_by_one
 from perturbkit.estimation.whole_table.controls import Controls
 from perturbkit.estimation.whole_table.features import Features, Removals
-from perturbkit.estimation.whole_table.outcome_model import OutcomeModel, fit_fold
+from perturbkit.estimation.whole_table.outcome_model import COMMUNITY, OutcomeModel, TrainingSet
 from perturbkit.estimation.whole_table.shared_learner import SharedLearner, fit_learner
 from perturbkit.simplex import Array
+from perturbkit.study import Outcome
 from perturbkit.study.depth import shares_of
 
-#: Richness, evenness and the first few components are offered as modifiers.
-SUMMARY_MODIFIERS = 8
+#: An effect may vary with the first few summaries, and with the logs of the commonest parts.
+SUMMARY_MODIFIERS, LOG_MODIFIERS = 8, 48
+#: If the community explains this much of what a few parts leave of the outcome, each part is a
+#: proxy for it. Controls are shrunk in full below the first share, and not at all above the last.
+FOLLOWS_COMMUNITY = (0.02, 0.06)
 
 
 class Predictions(Protocol):
     """Out-of-fold predictions of one outcome."""
 
     whole: Array  # (k, n), at the samples as they are
+    local: Array  # those of them that are no summary of the whole community
 
-    def table(self, removals: Removals) -> Array: ...
+    def table(self, removals: Removals, summaries: Array) -> Array: ...
+
+
+@attrs.frozen(eq=False)
+class SharedOutcome:
+    """One outcome under one split into folds.
+
+    Attributes:
+        working: The outcome, linearised at its fit to the whole table.
+        locality: 1 if a few parts say all that the table does, 0 if it follows the community.
+    """
+
+    predictions: Predictions
+    working: Linearised
+    locality: float
 
 
 class SharedFits:
@@ -37,7 +57,7 @@ class SharedFits:
         problem: The samples in the order of everything here, in which groups are neighbours.
         given: The problem as it was given, and `order` the places of the samples in it.
         column: The number here of each column of the table.
-        working: Each outcome under each split, linearised at its fit to the whole table.
+        outcomes: For each outcome, what each split says of it.
     """
 
     def __init__(self, given: Problem, parallel: Map = one_by_one) -> None:
@@ -49,45 +69,53 @@ class SharedFits:
         self.features = features = Features(shares_of(values))
         self.covariates = np.ascontiguousarray(problem.covariates.T, dtype=np.float32)
 
+        self.controls = controls = Controls(features)
+
         targets = [outcome.target(problem.design)[0] for outcome in problem.outcomes]
         n_folds = problem.folds.max() + 1
-        tasks = [
-            (y, folds != k) for y in targets for folds in problem.folds for k in range(n_folds)
+        training = [folds != k for folds in problem.folds for k in range(n_folds)]
+        fit = functools.partial(_fit, problem, features, controls.whole, targets)
+        by_fold = parallel(fit, training, slow=problem.learner is not None)
+        self.outcomes = [
+            [
+                self._shared(outcome, y, [models[k] for models in by_fold[first:][:n_folds]], folds)
+                for first, folds in zip(
+                    range(0, len(training), n_folds), problem.folds, strict=True
+                )
+            ]
+            for k, (outcome, y) in enumerate(zip(problem.outcomes, targets, strict=True))
         ]
-        fit = functools.partial(_fit, problem, features, features.matrix.power(2))
-        fitted = iter(parallel(fit, [None, *tasks], slow=problem.learner is not None))
-        self.controls: Controls = next(fitted)
-        self.predictions = [
-            [self._assemble(y, [next(fitted) for _ in range(n_folds)], f) for f in problem.folds]
-            for y in targets
-        ]
-        self.working = [
-            [self._linearised(outcome, model) for model in models]
-            for outcome, models in enumerate(self.predictions)
-        ]
-        logs = self.controls.pooled(self.controls.modifiers, np.arange(problem.n_samples))
-        others = np.concatenate([self.controls.whole[:SUMMARY_MODIFIERS], logs])
+        logs = controls.pooled(controls.commonest_logs(LOG_MODIFIERS), np.arange(problem.n_samples))
+        others = np.concatenate([controls.whole[:SUMMARY_MODIFIERS], logs])
         self.modifiers = Modifiers.of(problem.features.T, others)
 
-    def _assemble(self, y: Array, models: list[Any], folds: Array) -> Predictions:
-        if suits(self.problem.learner, y):
-            return SharedLearner(self.problem, self.features, models, folds)
-        return OutcomeModel(self.features, models, folds)
-
-    def _linearised(self, outcome: int, model: Predictions) -> Linearised:
-        columns = np.concatenate([self.covariates, model.whole])
-        return linearise(self.problem.outcomes[outcome], self.problem.design, columns)
+    def _shared(self, outcome: Outcome, y: Array, models: list[Any], folds: Array) -> SharedOutcome:
+        problem, summaries = self.problem, self.controls.whole
+        predictions: Predictions
+        if suits(problem.learner, y):
+            predictions = SharedLearner(problem, self.features, models, folds)
+        else:
+            predictions = OutcomeModel(self.features, summaries, models, folds)
+        working = linearise(
+            outcome, problem.design, np.vstack([self.covariates, predictions.whole])
+        )
+        local = LeastSquares(np.vstack([self.covariates, predictions.local]), problem.design)
+        broad = local.extended(np.vstack([summaries, predictions.whole[COMMUNITY:][:1]]))
+        left = [
+            np.mean(fit.whitened_residuals(y[None]) ** 2) / fit.share_left for fit in (local, broad)
+        ]
+        locality = np.interp(1 - left[1] / (left[0] + 1e-30), FOLLOWS_COMMUNITY, [1, 0])
+        return SharedOutcome(predictions, working, float(locality))
 
 
 def _fit(
-    problem: Problem,
-    features: Features,
-    squares: sparse.csr_array,
-    task: tuple[Array, Array] | None,
-) -> object:
-    """One fold's model or, given no fold, the controls, which can be made at the same time."""
-    if task is None:
-        return Controls(features)
-    if suits(problem.learner, task[0]):
-        return fit_learner(problem, features, *task)
-    return fit_fold(problem, features, squares, *task)
+    problem: Problem, features: Features, summaries: Array, targets: list[Array], train: Array
+) -> list[object]:
+    """Each outcome's model on one training set."""
+    training_set = functools.cache(lambda: TrainingSet(problem, features, summaries, train))
+    return [
+        fit_learner(problem, features, train, y)
+        if suits(problem.learner, y)
+        else training_set().fit(y)
+        for y in targets
+    ]

@@ -15,7 +15,7 @@ Predict = Callable[[Array], Array]
 _CELLS_PER_CALL = 8_000_000
 
 
-def fit_learner(problem: Problem, features: Features, y: Array, train: Array) -> Predict:
+def fit_learner(problem: Problem, features: Features, train: Array, y: Array) -> Predict:
     rows = np.flatnonzero(train)
     design, y = problem.design.among(rows), y[rows]
     if problem.n_shifts or design.within is not None:  # fixed effects, which it could not learn
@@ -34,9 +34,12 @@ class SharedLearner:
         self._shares, self._covariates = sparse.csr_array(features.shares), problem.features
         self._models, self._folds = models, folds
         everyone = np.arange(len(folds))
-        self.whole = self._predict(everyone, sparse.csr_array(self._shares.shape), everyone * 0 + 1)
+        self.whole = self._predict(
+            everyone, sparse.csr_array(self._shares.shape), np.ones(len(folds))
+        )
+        self.local = self.whole
 
-    def table(self, removals: Removals) -> Array:
+    def table(self, removals: Removals, summaries: Array) -> Array:
         """The predictions (1, n + entries), the latter with the parts taken out."""
         is_taken = removals.taken[:, ::3]  # the feature that marks presence
         after = self._predict(removals.rows, is_taken, removals.growth)

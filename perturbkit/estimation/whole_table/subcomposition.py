@@ -15,13 +15,13 @@ def roots(shares: Array) -> Array:
 
 
 def choose_parts(shares: Array, y: Array, first: int = 6) -> Array:
-    """Which columns of `shares` (m, k) to keep, starting from the first few.
+    """Which rows of `shares` (k, m) to keep, starting from the first few.
 
     A stepwise search on the linear fit to `roots`. Adding a part changes the closure of all the
     others, so a part can earn its place as a denominator alone.
     """
     every = max(1, len(y) // _MOST_SAMPLES)
-    shares, y = np.ascontiguousarray(shares[::every].T, dtype=np.float32), y[::every]
+    shares, y = np.ascontiguousarray(shares[:, ::every]), y[::every]
     y = (y - y.mean()).astype(np.float32)
     root, chosen = np.sqrt(shares), np.arange(len(shares)) < first
 

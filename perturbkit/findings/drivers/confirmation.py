@@ -110,8 +110,8 @@ class Confirmation:
         """Diversity, the main components and their curves, and the tested set's neighbours."""
         community, removal, n = self.community, self._removal, len(tested)
         count = min(max(N_COMPONENTS, n // SAMPLES_PER_MORE), n // 8, len(community.strengths))
-        summaries = community.summaries.values.T.astype(np.float32)
-        summaries[:, removal.rows] = community.summaries.after(removal).T
+        summaries = community.summaries.values.copy()
+        summaries[:, removal.rows] = community.summaries.after(removal)
         diversity, components = np.split(
             standardised(summaries[: N_DIVERSITY + count]), [N_DIVERSITY]
         )
