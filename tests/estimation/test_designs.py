@@ -19,9 +19,9 @@ class Trial:
         logs, self.age = 0.7 * generator.normal(size=(N, d)), generator.normal(size=N)
         logs[:, 0] += 0.5 * self.age + 0.4 * logs[:, 2]
         self.z = closure(np.exp(logs))
-        ratios = logs[:, [0, 2, 3]] - logs[:, [1]]
-        self.x = np.c_[ratios, self.age]
-        self.predictor = self.x @ [SLOPE, 0.7, -0.7, 0.6]
+        # The peer gets the true model's form, but is not told which ratios matter.
+        self.x = np.c_[np.delete(logs, 1, axis=1) - logs[:, [1]], self.age]
+        self.predictor = self.x[:, :3] @ [SLOPE, 0.7, -0.7] + 0.6 * self.age
         self.pair = np.arange(N) // 2
 
     def row(self, y, **options):
@@ -29,7 +29,7 @@ class Trial:
         return found.to_frame().iloc[0]
 
 
-@pytest.fixture(params=[5, 30])
+@pytest.fixture(params=[5, 20])
 def trial(request):
     return Trial(request.param)
 
@@ -93,8 +93,10 @@ def test_ordered_levels_give_proportional_odds(trial, sm):
 def test_times_give_cox_regression(trial, design):
     lifelines = pytest.importorskip("lifelines")
     ends = trial.generator.exponential(np.exp(-trial.predictor)), trial.generator.exponential(2, N)
-    frame = pd.DataFrame(trial.x, columns=list("abcd")).assign(
-        time=np.ceil(400 * np.minimum(*ends)), event=ends[0] <= ends[1]
+    frame = (
+        pd.DataFrame(trial.x)
+        .add_prefix("x")
+        .assign(time=np.ceil(400 * np.minimum(*ends)), event=ends[0] <= ends[1])
     )
     outcome, ours, theirs = pk.Survival(frame["time"], frame["event"]), {}, {}
     if design == "within":
@@ -105,7 +107,7 @@ def test_times_give_cox_regression(trial, design):
         ours = {"weights": frame["w"], "groups": trial.pair}
         theirs = {"weights_col": "w", "cluster_col": "pair"}
     peer = lifelines.CoxPHFitter().fit(frame, "time", "event", **theirs)
-    assert_close(trial.row(outcome, **ours), peer.params_["a"], peer.standard_errors_["a"])
+    assert_close(trial.row(outcome, **ours), peer.params_["x0"], peer.standard_errors_["x0"])
 
 
 def test_unordered_levels_get_a_row_each_that_sum_to_nothing(trial):

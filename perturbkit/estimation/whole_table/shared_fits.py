@@ -25,6 +25,7 @@ SUMMARY_MODIFIERS, LOG_MODIFIERS = 8, 48
 #: If the community explains this much of what a few parts leave of the outcome, each part is a
 #: proxy for it. Controls are shrunk in full below the first share, and not at all above the last.
 FOLLOWS_COMMUNITY = (0.02, 0.06)
+MOST_HINGES, UNITS_PER_HINGE = 4, 100
 
 
 class Predictions(Protocol):
@@ -67,7 +68,7 @@ class SharedFits:
         self.column = np.argsort(problem.part_order)
         values = problem.values[:, problem.part_order].sorted_indices()
         self.features = features = Features(shares_of(values))
-        self.covariates = np.ascontiguousarray(problem.covariates.T, dtype=np.float32)
+        self.covariates = np.vstack([problem.covariates.T, *_hinges(problem)], dtype=np.float32)
 
         self.controls = controls = Controls(features)
 
@@ -106,6 +107,18 @@ class SharedFits:
         ]
         locality = np.interp(1 - left[1] / (left[0] + 1e-30), FOLLOWS_COMMUNITY, [1, 0])
         return SharedOutcome(predictions, working, float(locality))
+
+
+def _hinges(problem: Problem) -> list[Array]:
+    """A bend at a few quantiles of each measured covariate.
+
+    The outcome's fit follows any curve in a covariate. With these L's does too, so that only the
+    product of their errors is left to confound them.
+    """
+    measured = [x for x in problem.features.T if len(np.unique(x)) > MOST_HINGES + 2]
+    count = min(MOST_HINGES, problem.design.n_units // (UNITS_PER_HINGE * max(len(measured), 1)))
+    quantiles = np.arange(1, count + 1) / (count + 1)
+    return [np.maximum(x - knot, 0) for x in measured for knot in np.quantile(x, quantiles)]
 
 
 def _fit(
