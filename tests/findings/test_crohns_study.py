@@ -19,5 +19,6 @@ def test_crohns(data_dir, monkeypatch):
     for _, sets in tables["crohns-drivers"].groupby("analysis"):
         directions = sets.set_index("name")["direction"]
         assert (directions["Roseburia"], directions["Haemophilus"]) == (-1, 1)
+        assert "Faecalibacterium" not in directions
     q = tables["crohns-removal"].set_index("analysis")["q_value"]
     assert q["all samples"] < 0.05 < 0.2 < q["default"]
