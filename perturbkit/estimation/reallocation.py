@@ -124,10 +124,11 @@ def mean_composition(z: Array, design: Design) -> tuple[Array, Array]:
     A part with zeros has the geometric mean of the samples that have it, times their share.
     """
     present = z.T > 0
-    prevalence = np.maximum(design.mean(present), 1e-300)[:, None]
+    prevalence = design.mean(present)[:, None]
+    divisor = np.where(prevalence > 0, prevalence, 1)
     logs = np.log(np.where(present, z.T, 1))
-    centre = design.mean(logs)[:, None] / prevalence
-    influence = (present * (logs - centre + 1) - prevalence) / prevalence
+    centre = design.mean(logs)[:, None] / divisor
+    influence = (present * (logs - centre + 1) - prevalence) / divisor
     return closure((np.exp(centre) * prevalence)[:, 0]), design.weigh(influence) / len(z)
 
 

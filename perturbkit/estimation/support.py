@@ -41,7 +41,8 @@ def check_able(able: Array, design: Design, needs: str) -> None:
     """Refuse a move that too few samples can make."""
     rows = np.flatnonzero(able)
     if lack := identification.shortage(rows, design, identification.FEWEST_MOVING, f"have {needs}"):
-        raise NotEstimableError(Status.UNSUPPORTED, lack, "few_have_amount")
+        hint = "" if len(rows) else " Amounts are in the table's own units."
+        raise NotEstimableError(Status.UNSUPPORTED, lack + hint, "few_have_amount")
 
 
 def check_landed(outside: float) -> None:
