@@ -93,4 +93,4 @@ class SimplexLines(Lines):
 
 def _least_ratio(top: Array, bottom: Array, among: Array, otherwise: float) -> Array:
     with np.errstate(all="ignore"):
-        return np.divide(top, bottom, out=np.full(top.shape, otherwise), where=among).min(axis=1)
+        return np.where(among, top / bottom, otherwise).min(axis=1)
