@@ -101,6 +101,7 @@ def _plan(table: Table, outcome: Any, options: Options) -> Plan:
 
 
 def _origin(at: Any, table: Table) -> Callable[..., engine.Origin]:
+    named: dict[str, Callable[..., engine.Origin]]
     named = {"everyone": engine.Everyone, "mean": engine.Mean}
     if isinstance(at, str):
         if at not in named:
