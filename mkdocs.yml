@@ -9,6 +9,7 @@ nav:
   - Home: index.md
   - Analysing:
       - Screening and estimating: screening.md
+      - Three questions: questions.md
       - Which parts differ: differential.md
       - From MaAsLin, ANCOM-BC or LinDA: from-other-tools.md
       - Choosing an effect: effects.md

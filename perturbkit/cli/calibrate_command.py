@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 from perturbkit import defaults
 from perturbkit.cli.analysis_options import (
@@ -44,10 +44,14 @@ def run(
     from perturbkit.api import calibrate
     from perturbkit.report.text import analysed, ratio_name
 
-    planted = {"samples": _sizes(samples), "fold_change": fold_change, "slope": slope}
+    planted: dict[str, Any] = {
+        "samples": _sizes(samples),
+        "fold_change": fold_change,
+        "slope": slope,
+    }
     study, request, inputs = load_screen(files, effects, sets, output)
-    options = adjustment.keywords(study) | engine.keywords() | {"scale": scale}
-    found = calibrate(study.table, draws=draws, **request, **planted, **options)
+    options = adjustment.keywords(study) | engine.keywords()
+    found = calibrate(study.table, draws=draws, scale=scale, **request, **planted, **options)
 
     tables = {"parts": found.parts(), "effects": found.to_frame(), "questions": found.questions()}
     settings = found.description.settings | {"draws": draws} | planted

@@ -150,6 +150,8 @@ def which_drive(tables: Tables, description: Any, most: int) -> Iterator[Block]:
     if sets := len(drivers) - alone:
         kinds.append(f"at least one part in {'each of ' * (sets > 1)}{counted(sets, 'set')}")
     answer = ", and ".join(kinds)
+    if several := varying(tables["parts"], *_KEYS):
+        answer += f", counted for each {' and '.join(several)}"
     yield Heading(question, f"{answer[0].upper()}{answer[1:]} (q ≤ {FOUND}).")
     rows = drivers.sort_values(["q_value", "p_value"], kind="stable").head(most)
     labels = {"driver": rows["name"], **_keys(tables["parts"], rows)}

@@ -24,7 +24,7 @@ def blocks(result: Any, most: int | None = None) -> Iterator[Block]:
         yield from effects(frame, description, most)
         return
     yield from answers.answers(tables, description, ROWS_IN_SCREEN if most is None else most)
-    yield Heading("Each part's own effect:", " ".join(text.tally(frame, brief=True)))
+    yield Heading("Effects, with the rest held fixed:", " ".join(text.tally(frame, brief=True)))
     if most is not None or len(frame) <= FEW_EFFECTS or (frame["q_value"] <= FOUND).any():
         yield from _strongest(frame, description, ROWS_IN_SCREEN if most is None else most)
     if conclusion := answers.conclusion(tables, frame):

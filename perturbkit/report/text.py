@@ -137,7 +137,7 @@ def tally(frame: pd.DataFrame, brief: bool = False) -> list[str]:
         lines.append(f"{answered.sum():,} of {len(frame):,} effects were estimated{found}.")
     if "q_joint" in frame:
         joint = frame.drop_duplicates(["effect", "part", *varying(frame, "outcome", "subgroup")])
-        lines.append(f"Over all levels together, {(joint['q_joint'] <= FOUND).sum():,} do.")
+        lines.append(f"Over all levels together: {(joint['q_joint'] <= FOUND).sum():,}.")
     if len(frame) <= _FEW_ROWS:
         return lines + [
             f"{row.effect} {row.name}: {row.note}".replace(" : ", ": ")

@@ -125,7 +125,7 @@ def test_the_drivers_are_found_under_every_design(design):
     assert all(parts & {"p0", "p1", "p2"} for parts in sets)
     assert result.parts().set_index("part")["log2_fold_change"]["p0"] > 0
     ratio = {"odds": "odds ratio", "ordered": "odds ratio", "survival": "hazard ratio"}
-    assert ratio.get(design, "estimate") in repr(result).split("own effect")[1]
+    assert ratio.get(design, "estimate") in repr(result).split("rest held fixed")[1]
 
 
 def test_unordered_levels_get_one_test_and_their_own_drivers():
