@@ -8,6 +8,7 @@ import attrs
 import pandas as pd
 
 from perturbkit import registry
+from perturbkit.api.display import RowsDisplay
 from perturbkit.api.jobs import position_finder
 from perturbkit.api.plan import Description
 from perturbkit.api.pooling import pooled_frame
@@ -24,7 +25,7 @@ _AS_EFFECTS = {"log2_fold_change": "estimate", "exposure": "outcome"}
 
 
 @attrs.frozen(eq=False, repr=False)
-class Differential(Saveable):
+class Differential(Saveable, RowsDisplay):
     """Each part's fold change with an exposure. `save` and `load` keep all of it.
 
     Attributes:

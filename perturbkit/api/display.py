@@ -14,26 +14,56 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
+#: Differences grow with the square of the subgroups. Beyond this many, a report leaves them out.
+_MOST_DIFFERENCES = 20_000
 
-class ResultDisplay:
-    """Each plot is the function of the same name in `perturbkit.report`, and takes `ax=`."""
+
+class PageDisplay:
+    """For any result that can be saved."""
 
     def to_html(
         self: Any,
         path: str | PathLike[str] | None = None,
         *,
         record: Mapping[str, Any] | None = None,
+        contrast: Any = None,
+        pooled: bool = False,
     ) -> str:
-        """The report: one page that needs no network. It is also written to `path`, if given."""
-        return report.to_html(self, path, record=record)
+        """The report: one page that needs no network. It is also written to `path`, if given.
+
+        Args:
+            path: The file to write.
+            record: The `command`, `versions`, `inputs` and `options` to show.
+            contrast: The result of `contrast`, to show as well.
+            pooled: Whether to show the subgroups pooled as cohorts.
+        """
+        from perturbkit.api.cohorts import pool_subgroups
+
+        record = record or getattr(self, "record", None)
+        if pooled:
+            return report.to_html(pool_subgroups(self), path, record=record, contrast=contrast)
+        compared = _subgroup_differences(self)
+        return report.to_html(self, path, record=record, subgroups=compared, contrast=contrast)
+
+
+class RowsDisplay(PageDisplay):
+    """Each plot is the function of the same name in `perturbkit.report`, and takes `ax=`."""
 
     def plot_forest(self: Any, **options: Any) -> "Axes":
-        """The `top` effects with the strongest evidence, and their intervals."""
+        """The `top` rows with the strongest evidence, and their intervals."""
         return report.plot_forest(self, **options)
 
     def plot_volcano(self: Any, **options: Any) -> "Axes":
-        """Each effect's evidence against its size."""
+        """Each row's evidence against its size."""
         return report.plot_volcano(self, **options)
+
+
+class ResultDisplay(RowsDisplay):
+    """The further plots of effects, and their display in a notebook."""
+
+    def plot_parts(self: Any, **options: Any) -> "Axes":
+        """How much each part differs, against its own effect."""
+        return report.plot_parts(self, **options)
 
     def plot_pairs(self: Any, x: str | None = None, y: str | None = None, **options: Any) -> "Axes":
         """One effect against another for every part, such as knock-out against influence."""
@@ -79,6 +109,15 @@ class CalibrationDisplay:
 
     def _repr_html_(self: Any) -> str:
         return _table_html(self.to_frame(), 1, [self.verdict()])
+
+
+def _subgroup_differences(result: Any) -> Any:
+    """None unless the result has the influence values that they need, and they are few enough."""
+    if not hasattr(result, "subgroup_differences"):
+        return None
+    count = len({row.labels.get("subgroup") for row in result.rows})
+    is_wanted = 0 < len(result) * (count - 1) / 2 <= _MOST_DIFFERENCES
+    return result.subgroup_differences() if is_wanted else None
 
 
 def _blocks_html(blocks: Iterable[text.Block]) -> str:

@@ -40,7 +40,10 @@ def pooled_frame(frame: pd.DataFrame, by: str, level: float) -> pd.DataFrame:
     numbers = numbers.reindex(first.index)
     if "ratio" in frame:
         has_ratio = frame["ratio"].notna().groupby(effect).any().to_numpy()
-        numbers = numbers.assign(**ratio_columns(numbers, has_ratio))
+        # A reallocation's estimate is its change already.
+        as_changes = {"estimate": "change", "ci_low": "change_low", "ci_high": "change_high"}
+        changes = numbers if "change" in frame else numbers.rename(columns=as_changes)
+        numbers = numbers.assign(**ratio_columns(changes, has_ratio))
     counts = {
         name: np.nansum(by_cohort(frame[name]), axis=1).astype(int)
         for name in ("n", "n_moving")

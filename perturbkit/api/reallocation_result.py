@@ -7,6 +7,7 @@ import attrs
 import pandas as pd
 
 from perturbkit import report
+from perturbkit.api.display import PageDisplay
 from perturbkit.api.effect_rows import outcome_labels
 from perturbkit.api.plan import Description
 from perturbkit.api.result import Result
@@ -58,7 +59,7 @@ class Best(Saveable):
 
 
 @attrs.frozen(eq=False, repr=False)
-class Reallocation(Saveable):
+class Reallocation(Saveable, PageDisplay):
     """The change in each outcome for each source, target and amount.
 
     Attributes:

@@ -21,7 +21,16 @@ app = typer.Typer(
 
 
 _COMMANDS = {
-    "Effects": ["screen", "differential", "estimate", "dose", "reallocate", "pool", "demo"],
+    "Effects": [
+        "screen",
+        "differential",
+        "estimate",
+        "dose",
+        "reallocate",
+        "pool",
+        "report",
+        "demo",
+    ],
     "Checks on an analysis": ["inspect", "calibrate", "stability", "baseline"],
     "Prediction": ["train", "predict", "explain", "evaluate", "augment"],
     "Plugins": ["list", "check", "new-plugin"],

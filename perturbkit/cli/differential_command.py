@@ -4,7 +4,7 @@ import typer
 
 from perturbkit.cli.analysis_options import AdjustmentOptions, Level, option
 from perturbkit.cli.columns import column, columns, in_order
-from perturbkit.cli.output_options import TableOutput, record
+from perturbkit.cli.output_options import ReportOutput
 from perturbkit.cli.study_options import StudyOptions
 from perturbkit.cli.terminal import say, show_table
 from perturbkit.defaults import LEVEL
@@ -19,7 +19,7 @@ def run(
         ),
     ],
     adjustment: AdjustmentOptions,
-    output: TableOutput,
+    output: ReportOutput,
     reference: Annotated[
         str | None, option("--reference", "LEVEL", "The level that the others are compared with.")
     ] = None,
@@ -55,11 +55,10 @@ def run(
     )
     exposures = keywords.pop("outcome")
     result = differential(study.table, exposures, relative_to=relative_to, level=level, **keywords)
-    if output.output:
-        result.save(output.output, record(result.description.settings, files.paths))
+    output.save(result, files.paths)
     summary = summarise(result, top)
     say("\n".join(summary.before))
     rows = summary.table.to_numpy().tolist()
     show_table(list(summary.table.columns), rows, text_columns=summary.n_labels)
     say("\n".join(summary.after))
-    say(f"Wrote {output.output}." if output.output else "Add --output FILE.csv for the full table.")
+    output.announce()

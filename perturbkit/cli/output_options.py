@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from perturbkit.api import Result
     from perturbkit.report.text import Block
 
+PAGE_SUFFIXES = (".html", ".htm")
+
 
 @dataclasses.dataclass(frozen=True)
 class TableOutput:
@@ -53,12 +55,38 @@ class TableOutput:
 
 
 @dataclasses.dataclass(frozen=True)
-class ResultOutput(TableOutput):
-    """The table, the report and the summary of a result."""
+class ReportOutput(TableOutput):
+    """Files for a result's table and its report."""
 
     report: Annotated[
         Path | None, option("--report", "FILE", "A self-contained HTML report.", "Output")
     ] = None
+
+    def check(self, inputs: Iterable[Path]) -> None:
+        from perturbkit.io import check_output
+
+        super().check(inputs)
+        if self.report:
+            check_output(self.report, inputs, PAGE_SUFFIXES)
+
+    def save(self, result: Any, inputs: Iterable[Path]) -> None:
+        written = record(result.description.settings, inputs)
+        if self.output:
+            result.save(self.output, written)
+        if self.report:
+            result.to_html(self.report, record=written)
+
+    def announce(self, is_all_shown: bool = False) -> None:
+        for path in filter(None, (self.output, self.report)):
+            say(f"Wrote {path}.")
+        if not (self.output or is_all_shown):
+            say("Add --output FILE.csv for the full table.")
+
+
+@dataclasses.dataclass(frozen=True)
+class ResultOutput(ReportOutput):
+    """The table, the report and the summary of a result."""
+
     top: Annotated[
         int | None, option("--top", "N", "How many rows of each table to print.", "Output")
     ] = None
@@ -73,7 +101,7 @@ class ResultOutput(TableOutput):
         option(
             "--contrast",
             "A B",
-            "Also print A minus B; each is PART, EFFECT or EFFECT:PART.",
+            "Also show A minus B; each is PART, EFFECT or EFFECT:PART.",
             "Output",
         ),
     ] = None
@@ -81,25 +109,14 @@ class ResultOutput(TableOutput):
         bool, option("--pool", None, "Pool the subgroups as cohorts, in --output too.", "Output")
     ] = False
 
-    def check(self, inputs: Iterable[Path]) -> None:
-        from perturbkit.io import check_output
-
-        super().check(inputs)
-        if self.report:
-            check_output(self.report, inputs, (".html", ".htm"))
-
     def deliver(self, result: "Result", inputs: Iterable[Path]) -> None:
         """Write the files first, so that a closed pipe or a mistyped contrast loses nothing."""
         from perturbkit.api.cohorts import pool_subgroups
         from perturbkit.report import summary
 
         result = result.simultaneous() if self.simultaneous else result
-        written = record(result.description.settings, inputs)
         pooled = pool_subgroups(result) if self.pool else None
-        if self.output:
-            (result if pooled is None else pooled).save(self.output, written)
-        if self.report:
-            result.to_html(self.report, record=written)
+        self.save(result if pooled is None else pooled, inputs)
         show_blocks(summary.blocks(result, self.top))
         if pooled is not None:
             say("\nPooled over the cohorts", "bold")
@@ -108,12 +125,13 @@ class ResultOutput(TableOutput):
             say("\nDifferences between subgroups", "bold")
             self._show(result.subgroup_differences())
         if self.contrast:
+            contrast = result.contrast(*(_selector(result, name) for name in self.contrast))
+            if self.report:
+                written = record(result.description.settings, inputs)
+                result.to_html(self.report, record=written, contrast=contrast, pooled=self.pool)
             say("\nContrast", "bold")
-            self._show(result.contrast(*(_selector(result, name) for name in self.contrast)))
-        for path in filter(None, (self.output, self.report)):
-            say(f"Wrote {path}.")
-        if not self.output and len(result) > (self.top or summary.ROWS):
-            say("Add --output FILE.csv for the full table.")
+            self._show(contrast)
+        self.announce(is_all_shown=len(result) <= (self.top or summary.ROWS))
 
     def _show(self, result: "Result") -> None:
         from perturbkit.report.summary import effects

@@ -10,7 +10,7 @@ from perturbkit.cli.analysis_options import (
     Seed,
     option,
 )
-from perturbkit.cli.output_options import TableOutput, record, show_blocks
+from perturbkit.cli.output_options import ReportOutput, show_blocks
 from perturbkit.cli.study_options import StudyOptions
 from perturbkit.cli.terminal import say
 from perturbkit.errors import InputError
@@ -23,7 +23,7 @@ def run(
     files: StudyOptions,
     outcome: OutcomeOptions,
     adjustment: AdjustmentOptions,
-    output: TableOutput,
+    output: ReportOutput,
     amount: Annotated[
         list[float] | None,
         option("--amount", "N", "In the table's own units. Repeat for several."),
@@ -78,12 +78,11 @@ def run(
     )
     if best:
         result = result.with_best(result.best(best))
-    if output.output:
-        result.save(output.output, record(result.description.settings, files.paths))
+    output.save(result, files.paths)
     if plots:
         _write_plots(result, plots)
     show_blocks(of_changes(result))
-    for path in filter(None, (output.output, plots)):
+    for path in filter(None, (output.output, output.report, plots)):
         say(f"Wrote {path}.")
 
 

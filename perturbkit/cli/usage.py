@@ -21,11 +21,12 @@ class CheckedCommand(TyperCommand):
         _, _, given = self.make_parser(ctx).parse_args(list(args))
         left = super().parse_args(ctx, args)
         names = {option: "/".join([*option.opts, *option.secondary_opts]) for option in given}
+        offered = {name for option in self.params for name in option.opts}
         for option, count in Counter(given).items():
             name = names[option]
             if count > 1 and not option.multiple:
                 advice = _INSTEAD_OF_TWO.get(name, "")
                 raise InputError(f"{name} takes one value, but was given {count} times.{advice}")
-            if name in _NEEDS and _NEEDS[name] not in names.values():
+            if _NEEDS.get(name) in offered - set(names.values()):
                 raise InputError(f"{name} needs {_NEEDS[name]}.")
         return left

@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 
 from perturbkit.errors import InputError, unknown
 from perturbkit.io import atomic
-from perturbkit.report import style
+from perturbkit.report import drawing, panels, style
 from perturbkit.report.rows import FOUND, ResultLike, percent, select, varying
-from perturbkit.report.screen_plots import draw_qq, row_names, top_rows
+from perturbkit.report.screen_plots import chosen, draw_qq, top_rows
 
 __all__ = [
     "plot_calibration",
@@ -28,27 +28,27 @@ _METRICS = {"auc": "AUC (higher is better)", "brier": "Brier score (lower is bet
 
 def plot_stability(stability: Any, *, top: int = 10, ax: Axes | None = None, **labels: Any) -> Axes:
     """The `top` effects under each learner of `stability`, ranked by their best p-value."""
-    frames = {name: select(r.to_frame(), labels) for name, r in stability.results.items()}
+    frames = {name: chosen(result, labels) for name, result in stability.results.items()}
     everything = pd.concat(frames.values())
     ranked = top_rows(everything, len(everything) if top > 0 else top)
     rows = ranked[~ranked.index.duplicated()].head(top)
-    ax = style.axes(ax, (7.5, 1.4 + (0.1 + 0.11 * len(frames)) * max(len(rows), 2)))
     if rows.empty:
-        return style.nothing(ax)
-    entries = []
-    for k, (name, frame) in enumerate(frames.items()):
-        heights = np.arange(len(rows)) + 0.7 * ((k + 0.5) / len(frames) - 0.5)
-        points = style.intervals(ax, frame.loc[rows.index], heights, k)
-        entries.append((points, style.shortened(name, 28)))
-    for stripe in range(0, len(rows), 2):
-        ax.axhspan(stripe - 0.5, stripe + 0.5, color="#f3f3f3", linewidth=0, zorder=-1)
-    style.zero_lines(ax, "x")
-    style.label_rows(ax, row_names(rows, "effect"))
+        return style.nothing(style.axes(ax))
     description = next(iter(stability.results.values())).description
-    level = percent(description.settings["level"])
-    style.label_axes(ax, f"{style.measure(description, rows)}\nwith {level} interval")
-    style.legend(ax, entries)
-    return ax
+    forests = panels.forests(rows, description)
+    every = drawing.stacked([(0.1 + 0.11 * len(frames)) * len(own.points) for own in forests], ax)
+    for own, panel in zip(every, forests, strict=False):
+        entries, count = [], len(panel.points)
+        for k, (name, frame) in enumerate(frames.items()):
+            heights = np.arange(count) + 0.7 * ((k + 0.5) / len(frames) - 0.5)
+            shown = frame.loc[panel.points.index]
+            points = style.intervals(own, shown, heights, k, "value", "low", "high")
+            entries.append((points, style.shortened(name, 28)))
+        for stripe in range(0, count, 2):
+            own.axhspan(stripe - 0.5, stripe + 0.5, color="#f3f3f3", linewidth=0, zorder=-1)
+        style.label_rows(own, list(map(style.shortened, panel.points["name"])))
+        drawing.frame(own, panel, entries)
+    return every[0]
 
 
 def plot_pseudocount(
@@ -58,7 +58,10 @@ def plot_pseudocount(
     rows = select(path, labels)
     if several := varying(rows, "outcome", "subgroup"):
         raise InputError(f"The path has more than one {several[0]}. Choose with `{several[0]}=`.")
-    curves, ax = rows.pivot(index="pseudocount", columns="label"), style.axes(ax, (8, 4.6))
+    curves, ax = (
+        rows.pivot(index="pseudocount", columns="label"),
+        style.axes(ax, (drawing.FULL_WIDTH, 4.2)),
+    )
     estimates, entries = curves["estimate"], []
     largest = estimates.abs().max().nlargest(top).index
     if (rest := estimates.drop(columns=largest)).shape[1]:
@@ -91,7 +94,7 @@ def plot_calibration(calibration: Any, *, ax: Axes | None = None) -> Axes:
         + f"\n{level} intervals cover {row.coverage:.0%}" * bool(row.planted)
         for row in calibration.to_frame().itertuples()
     }
-    return draw_qq(calibration.nulls, ax, notes)
+    return draw_qq(calibration.nulls, calibration.description, ax, notes)
 
 
 def plot_evaluation(evaluation: Any, metric: str = "auc", *, ax: Axes | None = None) -> Axes:
@@ -103,7 +106,7 @@ def plot_evaluation(evaluation: Any, metric: str = "auc", *, ax: Axes | None = N
     if evaluation.differences.empty:
         return style.nothing(ax, "No augmentation was tried.")
     rows = evaluation.differences[evaluation.differences["metric"] == metric]
-    style.intervals(ax, rows, np.arange(len(rows)), 0, "difference")
+    style.intervals(ax, rows, np.arange(len(rows)), 0, "difference", "ci_low", "ci_high")
     style.zero_lines(ax, "x")
     style.label_rows(ax, [f"{style.shortened(m)}: {scores[m]:.3f}" for m in rows["method"]])
     ax.locator_params(axis="x", nbins=6)
@@ -134,33 +137,34 @@ def plot_truth(result: ResultLike, truth: pd.DataFrame, *, ax: Axes | None = Non
 
     Each real effect has a line of its own. The true zeros of one effect share a line.
     """
-    known = select(result.to_frame(), {}).merge(truth, on=["effect", "part"])
+    known = chosen(result, {}).merge(truth, on=["effect", "part"])
     real = known[known["truth"] != 0].reset_index(drop=True)
     zeros = known[(known["truth"] == 0) & (known["status"] == "ok")]
-    names = row_names(real, "effect")
-    ax = style.axes(ax, (7.5, 1.5 + 0.3 * (len(real) + 2)))
+    names = [f"{style.shortened(row.label)}\n{row.doing}" for row in real.itertuples()]
+    ax = style.axes(ax, (drawing.FULL_WIDTH, 1.5 + 0.35 * (len(real) + 2)))
     if not len(real) + len(zeros):
         return style.nothing(ax)
     level = percent(result.description.settings["level"])
-    entries = [(style.intervals(ax, real, real.index, 0), f"estimate, with {level} interval")]
-    for effect, rows in zeros.groupby("effect", sort=False):
+    points = style.intervals(ax, real, real.index, 0, "estimate", "ci_low", "ci_high")
+    entries = [(points, f"estimate, with {level} interval")]
+    for doing, rows in zeros.groupby("doing", sort=False):
         heights = len(names) + 0.6 * (np.arange(len(rows)) * 0.618 % 1 - 0.5)
         ax.scatter(rows["estimate"], heights, 9, color=style.COLOURS[0], alpha=0.5, linewidths=0)
         found = (rows["q_value"] <= FOUND).sum()
-        names.append(f"{len(rows):,} true zeros · {effect}\n({found:,} with q ≤ {FOUND})")
+        names.append(f"{len(rows):,} true zeros, {found:,} with q ≤ {FOUND}\n{doing}")
     truths = np.r_[real["truth"], np.zeros(len(names) - len(real))]
     look = {"color": style.COLOURS[1], "markersize": 14, "markeredgewidth": 2}
     entries.append((ax.plot(truths, range(len(names)), "|", **look)[0], "truth"))
     style.zero_lines(ax, "x")
     style.label_rows(ax, names)
-    style.label_axes(ax, style.measure(result.description, known))
+    style.label_axes(ax, "Estimate, as in the results file")
     style.legend(ax, entries)
     return ax
 
 
 def save_truth(result: ResultLike, truth: pd.DataFrame, path: str | PathLike[str]) -> None:
     """Write `plot_truth` to an image file. It opens no window, so it needs no screen."""
-    figure = Figure((7.5, 3.6), dpi=150, layout="constrained")
+    figure = Figure((drawing.FULL_WIDTH, 4), dpi=150, layout="constrained")
     plot_truth(result, truth, ax=figure.add_subplot()).spines[["top", "right"]].set_visible(False)
     with atomic(path) as temporary:
         figure.savefig(temporary)

@@ -1,14 +1,19 @@
 """The samples behind one estimate, reduced to what a plot needs."""
 
 import base64
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from perturbkit.perturbations import BinaryPerturbation
+from perturbkit.report.rows import scale_of
 from perturbkit.simplex import Array
+from perturbkit.study import Outcome
 
 _BINS, _LEVELS = 20, 255
+#: What keeps the page small: the rows that get plots, and their points, each and in all.
+MOST_DETAILED, _MOST_POINTS, _POINTS_IN_ALL = 1000, 1500, 200_000
 
 #: The words around the plots: for a smooth motion, then for a jump.
 WORDS: list[dict[str, Any]] = [
@@ -50,8 +55,30 @@ def slope(x: Array, y: Array) -> float:
     return float(centred @ y / (centred @ centred))
 
 
-def packed(row: Any, most_points: int) -> dict[str, Any]:
-    """For the page: some of the points, at a byte for each coordinate, and summaries of all."""
+def outcome_axes(row: Any, description: Any) -> tuple[str, str]:
+    """The words for a row's outcome as it was observed, and for its residual."""
+    name, level = row.labels["outcome"], row.labels.get("level")
+    levels, observed = description.outcomes[name], name
+    if name in description.events:
+        observed = f"{name}, censored or not"
+    elif levels:
+        observed = f"{name} ({1 if level else len(levels) - 1} = {level or levels[-1]})"
+    return observed, f"Residual of {scale_of(description, name) or name}"
+
+
+def of_rows(result: Any, ranked: Sequence[int]) -> dict[int, dict[str, Any]]:
+    """For the page: the samples behind the strongest rows, if the result has kept them."""
+    rows = getattr(result, "rows", None)
+    kept = [
+        k for k in ranked if rows and rows[k].step.size and rows[k].estimate.details is not None
+    ]
+    chosen = kept[:MOST_DETAILED]
+    points = min(_MOST_POINTS, _POINTS_IN_ALL // max(1, len(chosen)))
+    return {k: {"samples": _packed(result.rows[k], result.description, points)} for k in chosen}
+
+
+def _packed(row: Any, description: Any, most_points: int) -> dict[str, Any]:
+    """Some of the points, at a byte for each coordinate, and summaries of all."""
     fitted, ell, ell_residual, y_residual = row.estimate.details.astype(float)
     y, jump = row.y[fitted.astype(int)], is_jump(row)
     points = np.array([ell, y, ell_residual, y_residual])
@@ -62,12 +89,16 @@ def packed(row: Any, most_points: int) -> dict[str, Any]:
     edges, shares = overlap(ell, ell_residual, jump)
     return {
         "jump": jump,
+        # A working residual on another scale is huge just where it has little weight.
+        "isLinear": row.scale == Outcome.scale,
+        "step": rounded([row.step.size], 3)[0],
+        "axes": outcome_axes(row, description),
         "n": len(ell),
         "points": base64.b64encode(cells.astype(np.uint8).tobytes()).decode(),
         "low": rounded(low, 6),
         "unit": rounded(span / _LEVELS),
         "means": rounded(means, 6),
-        "slopes": rounded([slope(ell, y), row.estimate.numbers["estimate_among_moving"]], 8),
+        "slopes": rounded([slope(ell, y), row.estimate.numbers["estimate_among_moving"]]),
         "range": rounded(edges[[0, -1]]),
         "overlap": [np.rint(10 * share).astype(int).tolist() for share in shares],
     }

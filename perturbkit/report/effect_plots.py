@@ -7,9 +7,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from perturbkit.errors import InputError
-from perturbkit.report import diagnostics, style
-from perturbkit.report.findings import signed
-from perturbkit.report.rows import ResultLike, outcome_words, percent, select, varying
+from perturbkit.report import diagnostics, drawing, panels, style
+from perturbkit.report.findings import dose_scale, signed
+from perturbkit.report.measures import effect_names
+from perturbkit.report.rows import ResultLike
+from perturbkit.report.screen_plots import chosen
 
 __all__ = ["plot_dose", "plot_naive", "plot_overlap", "plot_residuals"]
 
@@ -25,8 +27,8 @@ def plot_residuals(
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.subplots(1, 2, figsize=(9, 4.2), layout="constrained")[1]
-        style.as_typed([ax[0].figure.suptitle(_title(row), fontsize="medium")])
+        ax = pyplot.subplots(1, 2, figsize=(drawing.FULL_WIDTH, 3.6), layout="constrained")[1]
+        style.as_typed([ax[0].figure.suptitle(_title(row, result.description), fontsize="medium")])
         for own in ax:
             own.spines[["top", "right"]].set_visible(False)
     adjusted = ax
@@ -35,9 +37,9 @@ def plot_residuals(
         plot_naive(result, selector, ax=naive, **labels)
     slope = row.estimate.numbers["estimate_among_moving"]
     _scatter(adjusted, values["l_residual"], values["y_residual"], slope)
-    outcome = style.shortened(row.labels["outcome"], 30)
+    residual = style.shortened(diagnostics.outcome_axes(row, result.description)[1])
     title = f"Adjusted for the rest: slope {signed(slope)}"
-    style.label_axes(adjusted, "Residual of L", f"Residual of {outcome}", title)
+    style.label_axes(adjusted, "Residual of L", residual, title)
     return ax
 
 
@@ -53,7 +55,7 @@ def plot_naive(
         across = "L (dots are spread sideways)"
         ax.set_xticks([0, 1], [f"{k}: {s}" for k, s in enumerate(diagnostics.WORDS[1]["sets"])])
         ax.set_xlim(-0.35, 1.35)
-    outcome = style.shortened(row.labels["outcome"], 30)
+    outcome = style.shortened(diagnostics.outcome_axes(row, result.description)[0])
     style.label_axes(ax, across, outcome, f"Naive: slope {signed(slope)}")
     return ax
 
@@ -72,54 +74,35 @@ def plot_overlap(
         ax.stairs(shares[0], edges, color=style.COLOURS[0], fill=True, alpha=0.45),
         ax.stairs(shares[1], edges, color=style.COLOURS[1], linewidth=2),
     ]
-    style.label_axes(ax, words["axis"], "% of samples", _title(row))
+    style.label_axes(ax, words["axis"], "% of samples", _title(row, result.description))
     style.legend(ax, list(zip(drawn, words["sets"], strict=True)))
     return ax
 
 
 def plot_dose(result: ResultLike, *, ax: Axes | None = None, **labels: Any) -> Axes:
-    """The mean outcome at each dose of `dose_response`, with its simultaneous band."""
-    frame = select(result.to_frame(), labels)
-    if "dose" not in frame:
+    """The mean outcome or the ratio at each dose of `dose_response`, with its band."""
+    rows = chosen(result, labels)
+    if "dose" not in rows:
         raise InputError("This plot needs the result of `dose_response`.")
-    if varying(frame, "outcome"):
-        raise InputError("The result has several outcomes. Choose one with `outcome=`.")
-    ax, entries = style.axes(ax), []
-    if frame["mean_outcome"].isna().all():
-        return style.nothing(ax, "No dose could be estimated.")
-    groups = frame.groupby("subgroup") if "subgroup" in frame else [("mean", frame)]
-    for k, (name, rows) in enumerate(groups):
-        look = style.series(k)
-        ends = rows["dose"], rows["mean_low"], rows["mean_high"]
-        band = ax.fill_between(*ends, color=look["color"], alpha=0.18, linewidth=0)
-        ax.vlines(*ends, color=look["color"], alpha=0.3, linewidth=1)
-        line = ax.plot(rows["dose"], rows["mean_outcome"], markersize=4, **look)[0]
-        entries.append((line, style.shortened(name, 24)))
-    entries.append((band, f"{percent(result.description.settings['level'])} simultaneous band"))
-    if len(refused := frame.loc[frame["mean_outcome"].isna(), "dose"]):
-        along_axis = {"transform": ax.get_xaxis_transform(), "color": style.GREY}
-        entries.append(
-            (ax.plot(refused, [0.02] * len(refused), "x", **along_axis)[0], "no estimate")
-        )
-    style.zero_lines(ax, "x")
-    first = frame.iloc[0]
-    outcome = outcome_words(result.description, first["outcome"])
-    outcome = f"Mean {outcome}" if outcome == first["outcome"] else "T" + outcome[1:]
-    along = style.shortened(f"{first['effect']} {first['label']}", 50)
-    style.label_axes(ax, f"Dose γ of {along} (0: as observed)", style.shortened(outcome, 48))
-    style.legend(ax, entries)
-    return ax
+    if (rows["status"] != "ok").all():
+        return style.nothing(style.axes(ax), "No dose could be estimated.")
+    curves = panels.dose_curves(rows, result.description, dose_scale(result))
+    return drawing.side_by_side(curves, ax, drawing.curves)[0]
 
 
 def _one(result: ResultLike, selector: Any, labels: dict[str, Any]) -> tuple[Any, pd.DataFrame]:
+    if not hasattr(result, "rows"):
+        raise InputError("A saved result keeps no residuals. Run the analysis again.")
     position = result.find(selector, **labels)
     if "dose" in result.rows[position].labels:
         raise InputError("A dose has no single slope. Use `plot_dose`, or `estimate` the effect.")
     return result.rows[position], result.residuals(position)
 
 
-def _title(row: Any) -> str:
-    names = (row.labels.get(key) for key in ("name", "effect", "subgroup"))
+def _title(row: Any, description: Any) -> str:
+    effect, subgroup = row.labels["effect"], row.labels.get("subgroup")
+    where = subgroup and f"{description.subgroup} = {subgroup}"
+    names = row.labels["name"], effect_names([effect], description)[effect], where
     return " · ".join(style.shortened(name, 44) for name in names if name)
 
 

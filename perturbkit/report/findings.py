@@ -1,89 +1,106 @@
 """Estimates as plain sentences, in the outcome's units."""
 
+import math
 from typing import Any
 
 import pandas as pd
 
-from perturbkit.report.rows import FOUND, ResultLike, outcome_words, part_labels, percent
-from perturbkit.report.text import number
+from perturbkit.report.measures import FOLD_CHANGE
+from perturbkit.report.rows import FOUND, percent, scale_of
+from perturbkit.report.text import counted, number
 
-
-def dose_scale(row: Any) -> str:
-    """What the size of a dose means, where the perturbation says."""
-    if "dose" not in row.labels or "wording" not in vars(type(row.effect)):
-        return ""
-    phrase, size = row.effect.wording()
-    return (
-        f"For scale, a step of {signed(size)} means {phrase.replace('{part}', row.labels['name'])}."
-    )
-
-
-def worded(result: ResultLike) -> pd.DataFrame:
-    """The result's table, with each row's `label`, and its change's `low` and `high`."""
-    frame = result.to_frame()
-    if "change" not in frame:  # saved in format 1
-        ends = {"change_low": frame["ci_low"], "change_high": frame["ci_high"]}
-        frame = frame.assign(step="", change=frame["estimate"], **ends)
-    return frame.assign(
-        label=part_labels(frame), low=frame["change_low"], high=frame["change_high"]
-    )
+_POINTS_OF_ORIGIN = {"mean": "at the mean composition", "given": "at the given composition"}
 
 
 def signed(value: float) -> str:
-    return ("+" if value > 0 else "") + number(value).replace("-", "−", int(value < 0))
-
-
-def sentence(row: Any, description: Any) -> str:
-    """One row of `worded`, for a reader who knows the study but not the method."""
-    if row.status != "ok":
-        return f"No estimate. {row.note}"
-    outcome = outcome_words(description, row.outcome)
-    points = bool(row.step) and description.outcomes.get(row.outcome) is not None
-    change, low, high = (
-        signed(v * (100 if points else 1)) for v in (row.change, row.low, row.high)
-    )
-    level = percent(description.settings["level"])
-    evidence = [f"{level} interval {low} to {high}"] * bool(low)
-    evidence += [f"q = {probability(row.q_value)}"] * pd.notna(row.q_value)
-    bracket = f" ({'; '.join(evidence)})" if evidence else ""
-    within = f", in subgroup {row.subgroup}" if pd.notna(getattr(row, "subgroup", None)) else ""
-    if not row.step:
-        subject = f"{row.effect} of {row.label}" if row.label else row.effect
-        return f"For {row.outcome}{within}, {subject} is estimated at {change}{bracket}."
-    action = row.step[0].upper() + row.step[1:] + "," * ("," in row.step)
-    among = f"among the {row.n_moving:,.0f} samples that this changes"
-    if hasattr(row, "dose") or row.n_moving == row.n:
-        among = f"on average over all {row.n:,.0f} samples"
-    unit = " percentage points" * points
-    return f"{action} goes with a change of {change}{unit} in {outcome} {among}{within}{bracket}."
+    digits = "∞" if math.isinf(value) else number(abs(value))
+    return ("+" if value > 0 else "−" if value < 0 else "") + digits
 
 
 def probability(value: float) -> str:
     """A p-value that underflows is tiny, not zero."""
-    return f"{max(value, 1e-300):.2g}"
+    return "< 1e-300" if value == 0 else number(value)
 
 
-def headline(frame: pd.DataFrame) -> str:
-    """How much was found."""
-    tested, found = frame["q_value"].notna().sum(), (frame["q_value"] <= FOUND).sum()
-    if not (answered := (frame["status"] == "ok").sum()):
-        return "No effect could be estimated from these data, so nothing is known either way."
+def value_words(row: Any) -> tuple[str, str]:
+    """The value and the interval of a row of `measured`. A change has a sign, and a ratio none."""
+    write = number if row.is_ratio else signed
+    return write(row.value), "" if pd.isna(row.low) else f"{write(row.low)} to {write(row.high)}"
+
+
+def sentence(row: Any, description: Any) -> str:
+    """One row of `measured`, for a reader who knows the study but not the method."""
+    if row.status != "ok":
+        return "No estimate."
+    value, interval = value_words(row)
+    level = percent(description.settings["level"])
+    evidence = [f"{level} interval {interval}"] * bool(interval)
+    evidence += [f"q = {probability(row.q_value)}".replace("= <", "<")] * pd.notna(row.q_value)
+    bracket = f" ({'; '.join(evidence)})" if evidence else ""
+    clauses = [_claim(row, value, description), *_setting(row, description)]
+    return ", ".join(filter(None, clauses)) + f"{bracket}."
+
+
+def _claim(row: Any, value: str, description: Any) -> str:
+    if row.effect == FOLD_CHANGE:
+        return f"{row.label} has a log2 fold change of {value} for {row.doing}"
+    measure = row.measure[0].lower() + row.measure[1:]
+    if not row.step:
+        subject = f"{row.doing} of {row.label}" if row.label else row.doing
+        return f"For {subject}, the {measure} is {value}"
+    if description.outcomes.get(row.outcome) and not scale_of(description, row.outcome):
+        value += f", or {signed(100 * row.value)} percentage points"
+    return f"On {row.step}, the {measure} is {value}"
+
+
+def _setting(row: Any, description: Any) -> list[str]:
+    """Whom the number is about."""
+    average = "as a weighted average" if row.is_weighted else "on average"
+    if not row.step:
+        whom = average * row.is_weighted
+    elif point := _POINTS_OF_ORIGIN.get(description.settings.get("at")):
+        whom = point
+    elif hasattr(row, "dose") or row.n_moving == row.n:
+        whom = f"{average} over all {row.n:,.0f} samples"
+    else:
+        whom = f"{average} over the {row.n_moving:,.0f} samples that this changes"
+    return [
+        whom,
+        f"within each {description.within}" * bool(description.within),
+        f"with {description.weight} as sampling weights" * bool(description.weight),
+        f"where {row.where}" * bool(row.where),
+        f"pooled over {row.n_cohorts} cohorts" if hasattr(row, "n_cohorts") else "",
+    ]
+
+
+def dose_scale(result: Any) -> str:
+    """What the size of a dose means, where the perturbation is at hand and says."""
+    if not hasattr(result, "rows") or "wording" not in vars(type(result.rows[0].effect)):
+        return ""
+    phrase, size = result.rows[0].effect.wording()
+    step = phrase.replace("{part}", result.rows[0].labels["name"])
+    return f"A dose of {signed(size)} means {step}"
+
+
+def headline(rows: pd.DataFrame, noun: str) -> list[str]:
+    """How many of the rows, each of which is a `noun`, are findings, and then any caveat."""
+    tested, found, rate = rows["q_value"].count(), rows["found"].sum(), percent(FOUND)
+    if not (answered := (rows["status"] == "ok").sum()):
+        return [f"No {noun} could be estimated from these data.", "Nothing is known either way."]
     if not tested:
-        return f"This method gives {answered:,} estimate(s) but no test: any of them may be chance."
-    if not found:
-        verdict = (
-            f"the effect tested does not stand out from chance at the {percent(FOUND)} level"
-            if tested == 1
-            else f"none of the {tested:,} effects tested stands out from chance, once the number "
-            "of tests is allowed for"
-        )
-        return (
-            f"Nothing was found: {verdict}. That does not show that there is no effect; the "
-            "intervals say how large one could be."
-        )
+        return [
+            f"This method gives {counted(answered, 'estimate')} but no test.",
+            "Any may be chance.",
+        ]
     if tested == 1:
-        return f"The effect tested stands out from chance at the {percent(FOUND)} level."
-    return (
-        f"{found:,} of the {tested:,} effects tested stand{'s' * int(found == 1)} out from chance, "
-        f"at a false discovery rate of {percent(FOUND)}."
+        stands = "stands" if found else "does not stand"
+        verdict = f"The {noun} {stands} out from chance at the {rate} level."
+    else:
+        verdict = (
+            f"{f'{found:,}' if found else 'None'} of the {tested:,} {noun}s tested "
+            f"stand{'s' * int(found <= 1)} out from chance, at a false discovery rate of {rate}."
+        )
+    caveat = (
+        f"That does not show that there is no {noun}; the intervals say how large one could be."
     )
+    return [verdict] if found else ["Nothing was found.", f"{verdict} {caveat}"]

@@ -42,7 +42,8 @@ def summarise(result: Any, top: int = 10) -> Summary:
         "share if present": _pairs(rows["share_reference"], rows["share_level"], _share),
     }
     table = labels.rename(columns={"name": "part"}).assign(**shown)
-    after = list(cautions(frame, description.settings["relative_to"]))
+    sides = "reference → level" if (frame["reference"] != "").all() else "lower → upper half"
+    after = [f"Pairs read {sides}.", *cautions(frame, description.settings["relative_to"])]
     return Summary(table, labels.shape[1], before, after)
 
 
@@ -101,8 +102,7 @@ def verdicts(frame: pd.DataFrame) -> Iterator[str]:
 
 
 def cautions(frame: pd.DataFrame, relative_to: str) -> Iterator[str]:
-    sides = "reference → level" if (frame["reference"] != "").all() else "lower → upper half"
-    yield f"{_YARDSTICKS[relative_to]} Pairs read {sides}."
+    yield _YARDSTICKS[relative_to]
     firsts = {title: rows.iloc[0] for title, rows in _comparisons(frame[frame["status"] == "ok"])}
     if replaced := [title for title, row in firsts.items() if row["relative_to"] != relative_to]:
         yield (

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from perturbkit.report import text
-from perturbkit.report.rows import percent
+from perturbkit.report.rows import outcome_words, percent
 from perturbkit.report.text import Block, Heading, TextTable
 
 #: What a source or a target is called when it is all the other parts.
@@ -55,18 +55,8 @@ def panels(frame: pd.DataFrame, description: Any) -> Iterator[tuple[str, pd.Data
     keys = [key for key in PANELS if key in frame]
     for values, rows in frame.groupby(keys, sort=False, dropna=False):
         own = {key: value for key, value in zip(keys, values, strict=True) if pd.notna(value)}
-        about = _measure(description, own["outcome"], own.get("level"))
+        about = outcome_words(description, own["outcome"], own.get("level"))
         yield about + (f", in {own['subgroup']}" if "subgroup" in own else ""), rows
-
-
-def _measure(description: Any, outcome: str, level: str | None) -> str:
-    scale, levels = description.scales.get(outcome, ""), description.outcomes[outcome]
-    if levels and (level or len(levels) == 2):
-        kind = "log odds" if scale == "log_odds" else "probability"
-        return f"the {kind} that {outcome} is {level or levels[1]}"
-    if scale.startswith("log_"):
-        return f"the {scale.replace('_', ' ')} of {'a higher ' * bool(levels)}{outcome}"
-    return outcome
 
 
 def _pairs(rows: pd.DataFrame) -> pd.DataFrame:

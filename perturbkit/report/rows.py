@@ -1,14 +1,17 @@
 """What the plots and the page need of a result, and how they name and order its rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 import pandas as pd
 
 from perturbkit.errors import unknown
+from perturbkit.study import Outcome
 
 #: A row counts as a finding up to this false discovery rate.
 FOUND = 0.05
+#: The columns that say which outcome a row is about, and in which samples.
+ABOUT = ("outcome", "level", "subgroup")
 
 
 class ResultLike(Protocol):
@@ -21,6 +24,8 @@ class ResultLike(Protocol):
     def rows(self) -> list[Any]: ...
 
     def to_frame(self) -> pd.DataFrame: ...
+
+    def tables(self) -> dict[str, pd.DataFrame]: ...
 
     def find(self, selector: Any = None, **labels: Any) -> int: ...
 
@@ -48,7 +53,8 @@ def varying(frame: pd.DataFrame, *keys: str) -> list[str]:
 
 def select(frame: pd.DataFrame, labels: Mapping[str, Any]) -> pd.DataFrame:
     """The rows that have these labels, each one value or a list, with a column `label` added."""
-    frame = frame.assign(label=part_labels(frame))
+    if "label" not in frame:
+        frame = frame.assign(label=part_labels(frame))
     for key, wanted in labels.items():
         if key not in frame:
             raise unknown("column", key, frame.columns)
@@ -68,10 +74,36 @@ def strongest_first(frame: pd.DataFrame) -> pd.DataFrame:
     return ordered.sort_values(["p_value", "smallness"], kind="stable").drop(columns="smallness")
 
 
-def outcome_words(description: Any, outcome: str) -> str:
-    """What an effect on this outcome is measured in."""
+def scale_of(description: Any, outcome: str) -> str:
+    """The scale in words, such as "log odds"; blank for a plain difference."""
+    scale = description.scales.get(outcome, Outcome.scale)
+    return "" if scale == Outcome.scale else scale.replace("_", " ")
+
+
+def event_words(description: Any, outcome: str, level: str | None = None) -> str:
+    """What a probability, odds or a hazard is of, as in "that status is case"."""
     levels = description.outcomes.get(outcome)
-    return outcome if levels is None else f"the probability that {outcome} is {levels[1]}"
+    if outcome in description.events:
+        return f"of the event ({outcome})"
+    if level or (levels and len(levels) == 2):
+        return f"that {outcome} is {level or levels[1]}"
+    return f"of a higher {outcome}"
+
+
+def outcome_words(description: Any, outcome: str, level: str | None = None) -> str:
+    """What an effect on this outcome is measured in."""
+    scale = scale_of(description, outcome)
+    if not (scale or description.outcomes.get(outcome)):
+        return outcome
+    return f"the {scale or 'probability'} {event_words(description, outcome, level)}"
+
+
+def capitalised(words: str) -> str:
+    return words[:1].upper() + words[1:]
+
+
+def joined(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def percent(level: float) -> str:

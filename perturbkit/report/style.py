@@ -11,10 +11,8 @@ from matplotlib import font_manager, patheffects
 from matplotlib.axes import Axes
 from matplotlib.text import Text
 
-from perturbkit.report.rows import outcome_words
+from perturbkit.report.panels import COLOURS
 
-# Okabe and Ito's colours. Series differ in their markers too, so colour is never the only cue.
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 MARKERS = "o^sDvPX*"
 GREY = "#777777"
 
@@ -83,14 +81,24 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, str]], beside: bool = False) -
     """Outside the axes, where it can hide no data."""
     if not entries:
         return
-    handles, names = zip(*entries, strict=True)
+    names = [name for _, name in entries]
     place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
     if not beside and len(names) <= 4 and sum(map(len, names)) < 64 and not ax.get_title("left"):
         place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": 4, "borderaxespad": 0}
+    _legend(ax, entries, fontsize="small", **place)
+
+
+def legend_above(ax: Axes, entries: Sequence[tuple[Any, str]], across: int) -> None:
+    """Between the axes and their title."""
+    if entries:
+        place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0}
+        _legend(ax, entries, fontsize="x-small", ncols=across, handletextpad=0.2, **place)
+
+
+def _legend(ax: Axes, entries: Sequence[tuple[Any, str]], **options: Any) -> None:
+    handles, names = zip(*entries, strict=True)
     # The names go in afterwards, or one that starts with an underscore would be dropped.
-    box = ax.legend(
-        handles, [" "] * len(names), frameon=False, fontsize="small", columnspacing=1, **place
-    )
+    box = ax.legend(handles, [" "] * len(names), frameon=False, columnspacing=1, **options)
     for text, name in zip(box.get_texts(), names, strict=True):
         text.set_text(name)
     as_typed(box.get_texts())
@@ -101,10 +109,11 @@ def zero_lines(ax: Axes, which: str) -> None:
         (ax.axvline if axis == "x" else ax.axhline)(0, color=GREY, linewidth=0.8, zorder=0)
 
 
-def intervals(ax: Axes, rows: pd.DataFrame, heights: Any, k: int, x: str = "estimate") -> Any:
-    """Points with horizontal intervals, in the style of series k."""
-    ax.hlines(heights, rows["ci_low"], rows["ci_high"], color=series(k)["color"], linewidth=1.4)
-    return ax.plot(rows[x], heights, linestyle="", markersize=5, **series(k))[0]
+def intervals(ax: Axes, rows: pd.DataFrame, heights: Any, k: int, *columns: str) -> Any:
+    """Points with horizontal intervals, in the style of series k, from these three columns."""
+    x, low, high = (rows[column] for column in columns)
+    ax.hlines(heights, low, high, color=series(k)["color"], linewidth=1.4)
+    return ax.plot(x, heights, linestyle="", markersize=5, **series(k))[0]
 
 
 def nothing(ax: Axes, why: str = "No effect could be estimated.") -> Axes:
@@ -113,26 +122,18 @@ def nothing(ax: Axes, why: str = "No effect could be estimated.") -> Axes:
     return ax
 
 
-def measure(description: Any, rows: pd.DataFrame) -> str:
-    """The words for an axis of estimates."""
-    outcomes = rows["outcome"].unique()
-    if len(outcomes) > 1:
-        return "Estimate, in each outcome's units"
-    lead = "Estimate for" if "method" in description.settings else "Effect on"
-    return f"{lead} {shortened(outcome_words(description, outcomes[0]), 48)}"
-
-
 def name_points(ax: Axes, x: Any, y: Any, names: Iterable[str]) -> None:
-    """Label points in order of importance, leaving out those that find no free place."""
-    figure: Any = ax.figure
-    figure.draw_without_rendering()  # settles the limits and the layout
+    """Label points in order of importance, leaving out those that find no free place.
+
+    The figure must have been laid out.
+    """
     frame = ax.get_window_extent()
     taken: list[Any] = []
     points = ax.transData.transform(np.c_[x, y])
     for point, name in zip(zip(x, y, strict=True), names, strict=True):
         note = ax.annotate(
-            shortened(name, 32), point, (0, 0), textcoords="offset points", fontsize="x-small",
-            va="center", in_layout=False,
+            shortened(name, 28), point, (0, 0), textcoords="offset points", fontsize="x-small",
+            va="center", in_layout=False, zorder=10,
             path_effects=[patheffects.withStroke(linewidth=2, foreground="white")],
         )  # fmt: skip
         as_typed([note])

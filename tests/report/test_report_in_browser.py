@@ -1,10 +1,21 @@
 import os
+import re
 import shutil
+from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
+from matplotlib import image
 
 import perturbkit as pk
+from perturbkit.report.findings import signed
+
+OFFLINE = [
+    *["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"],
+    *["--disable-background-networking", "--disable-component-update"],
+]
+WIDE, PHONE = {"width": 1280, "height": 800}, {"width": 390, "height": 800}
 
 
 @pytest.fixture(scope="module")
@@ -17,20 +28,24 @@ def browser():
     if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
         missing("chromium is not on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        yield playwright.chromium.launch(executable_path=program, args=OFFLINE)
 
 
 @pytest.fixture
 def show(browser, tmp_path):
     """Opens a result's report. Any console message, error or further request fails the test."""
-    page, file, faults = browser.new_page(), tmp_path / "report.html", []
+    page = browser.new_page(permissions=["clipboard-read", "clipboard-write"])
+    file, faults = tmp_path / "report.html", []
+    local = ("data:", "blob:", file.as_uri())
     page.on("console", lambda message: faults.append(message.text))
-    page.on("pageerror", faults.append)
-    page.on("request", lambda r: r.url.startswith(("data:", file.as_uri())) or faults.append(r.url))
+    page.on("pageerror", lambda error: faults.append(error.stack))
+    page.on("request", lambda r: r.url.startswith(local) or faults.append(r.url))
 
-    def open_report(result):
-        result.to_html(file)
+    def open_report(result, size=WIDE, **options):
+        result.to_html(file, **options)
+        page.set_viewport_size(size)
         page.goto(file.as_uri())
+        page.wait_for_selector("body.ready")
         return page
 
     yield open_report
@@ -38,90 +53,175 @@ def show(browser, tmp_path):
     assert not faults
 
 
-def column(page, number):
-    return page.locator(f"#table td:nth-child({number})").all_inner_texts()
+def column(page, title, grid="effects"):
+    """The cells that are drawn under this title."""
+    header = page.locator(f"#{grid}-grid .tabulator-col").filter(has_text=re.compile(f"^{title}$"))
+    field = header.get_attribute("tabulator-field")
+    return page.locator(f"#{grid}-grid .tabulator-cell[tabulator-field={field}]").all_inner_texts()
 
 
-def plotted(page, canvas):
-    return page.evaluate(
-        "id => Chart.getChart(id).data.datasets.map(s => s.data.map(p => [p.x, p.y]))", canvas
-    )
+def count(page, grid="effects"):
+    return int(page.inner_text(f"#{grid}-grid [role=status]").split()[0])
 
 
-def test_it_sorts_and_pages(show, screened):
+def downloaded(page, within, button):
+    with page.expect_download() as download:
+        page.locator(within).get_by_role("button", name=button).first.click()
+    return download.value.path()
+
+
+def test_it_shows_the_files_numbers_and_sorts_them(show, screened):
     page, frame = show(screened), screened.to_frame()
-    assert column(page, 1)[0] == frame["name"][frame["p_value"].idxmin()]
+    best = frame.nsmallest(5, "p_value")
+    assert column(page, "Part")[:5] == best["name"].tolist()
+    assert column(page, "Change")[:5] == best["change"].map(signed).tolist()
+    assert signed(best["change_low"].iloc[0]) in page.inner_text("#detail-sentence")
     for ascending in (True, False):
-        page.get_by_role("button", name="Samples").click()
-        expected = frame["n_moving"].sort_values(ascending=ascending).astype(str).tolist()
-        assert column(page, 3) == expected[:15]
-    page.click("#next")
-    assert column(page, 3) == expected[15:30]
-    page.click("#all")
-    assert column(page, 3) == expected
+        page.locator("#effects-grid").get_by_text("Change", exact=True).click()
+        expected = frame["change"].sort_values(ascending=ascending).head(5)
+        assert column(page, "Change")[:5] == expected.map(signed).tolist()
+    page.locator("#effects-grid .tabulator-tableholder").evaluate("box => box.scrollTop = 9999")
+    page.locator("#effects-grid").get_by_text("No estimate").last.wait_for()
+    assert page.locator("#effects-grid .tabulator-header").is_visible()
 
 
-def test_searching_narrows_the_table_and_the_volcano(show, screened):
-    page = show(screened)
-    page.fill("#search", "TAXON_011")
-    assert column(page, 1) == ["taxon_011"] * 2
-    assert [len(points) for points in plotted(page, "volcano")[:2]] == [1, 1]
-    page.fill("#search", "no such part")
-    assert page.inner_text("#count") == "No row matches."
-
-
-def test_a_part_is_selected_by_keyboard_and_shows_its_own_residuals(show, screened):
-    page = show(screened)
-    page.fill("#search", "taxon_003 cfi_mult")
-    page.locator("#table th button").last.focus()
-    page.keyboard.press("Tab")
-    page.keyboard.press("Enter")
-    assert page.inner_text("#detail-name") == "taxon_003 · cfi_mult"
-    residuals = screened.residuals(("cfi_mult", "taxon_003"))[["l_residual", "y_residual"]]
-    assert residuals.to_numpy() == pytest.approx(np.array(plotted(page, "adjusted")[1]), abs=0.03)
-    page.keyboard.press("Tab")
-    page.keyboard.press("Enter")
-    assert page.evaluate("document.activeElement.textContent") == "taxon_003"
-
-
-def test_a_point_of_the_volcano_selects_its_row(show, screened):
+def test_a_search_leaves_the_whole_page_consistent(show, screened):
     page, frame = show(screened), screened.to_frame()
-    name = frame["name"][frame.loc[frame["effect"] == "cke", "p_value"].idxmin()]
-    assert page.inner_text("#detail-name") != f"{name} · cke"
-    place = page.evaluate("Chart.getChart('volcano').getDatasetMeta(1).data[0].getCenterPoint()")
-    page.click("#volcano", position=place)
-    page.locator("#detail-name", has_text=f"{name} · cke").wait_for(timeout=10_000)
-    assert page.inner_text("tr[aria-current=true] button") == name
+    line = page.locator("#volcano-figure .threshold line").first
+    height = line.get_attribute("y1")
+    page.fill("[name=search]", "T. 011")
+    assert column(page, "Part") == ["taxon_011"] * 2
+    assert column(page, "Part", "parts") == ["taxon_011"]
+    assert page.inner_text("#detail h3").startswith("taxon_011")
+    assert page.locator("#volcano-figure .name").all_text_contents() == ["taxon_011"] * 2
+    assert line.get_attribute("y1") == height
+
+    page.fill("[name=search]", "no estimate")
+    assert count(page) == (frame["status"] != "ok").sum() > 0
+    page.fill("[name=search]", "nowhere")
+    assert not count(page)
+    assert not page.is_visible("#detail")
+
+    page.fill("[name=search]", "011")
+    page.goto("about:blank")
+    page.go_back()
+    page.wait_for_selector("body.ready")
+    assert count(page) == (2 if page.input_value("[name=search]") else len(frame))
 
 
-def test_names_show_as_typed(show, oddly_named, odd_names):
+def test_outcomes_and_subgroups_are_isolated_and_downloaded(show, split):
+    first = {"outcome": "outcome", "subgroup": "male", "effect": "cfi_mult"}
+    contrast = split.contrast(first | {"part": "taxon_001"}, first | {"part": "taxon_002"})
+    page, frame = show(split, contrast=contrast), split.to_frame()
+    assert column(page, "Estimate", "contrast") == [signed(contrast.to_frame()["estimate"][0])]
+    compared = split.subgroup_differences().to_frame()
+    assert count(page, "subgroups") == (compared["status"] == "ok").sum()
+    page.fill("[name=search]", "male")
+    assert set(column(page, "Subgroup")) == {"sex = male"}
+    page.fill("[name=search]", "")
+
+    page.get_by_role("combobox", name="sex").select_option("female")
+    page.select_option("[name=outcome]", "grams")
+    page.select_option("[name=kind]", "estimate")
+    wanted = frame.query("subgroup == 'female' and outcome == 'grams' and status == 'ok'")
+    saved = pd.read_csv(downloaded(page, "#effects-grid", "Download"))
+    assert list(saved) == list(frame)
+    assert saved["change"].tolist() == pytest.approx(wanted.sort_values("p_value")["change"], 1e-5)
+    drawn = " ".join(page.locator("figure svg").all_text_contents())
+    assert "Change in grams" in drawn
+    assert "Change in outcome" not in drawn
+    assert "= male" not in drawn
+
+
+def test_every_figure_is_saved_whole_and_the_words_are_copied(show, screened):
+    page = show(screened, record={"command": "perturbkit screen 'a b.csv'"})
+    assert page.locator("svg").count() == page.get_by_role("button", name="Save PNG").count()
+    svg = ElementTree.parse(downloaded(page, "#volcano-figure", "Save SVG")).getroot()
+    best = screened.to_frame().query("effect == 'cfi_mult'").nsmallest(1, "p_value")["name"].item()
+    assert {"Doubling the amount", "Change in outcome", "q ≤ 0.05", best} <= set(svg.itertext())
+    with open(downloaded(page, "#volcano-figure", "Save PNG"), "rb") as file:
+        pixels = image.imread(file)
+    assert pixels.shape[1] == 4 * int(svg.get("width"))
+    assert pixels[..., 3].min() == 1
+    assert 0.9 < pixels[..., :3].mean() < 1
+    for name, start in [("methods", "We analysed outcome"), ("command", "perturbkit screen 'a b")]:
+        page.get_by_role("button", name=f"Copy the {name}").click()
+        assert page.evaluate("navigator.clipboard.readText()").startswith(start)
+
+
+def test_a_row_is_selected_by_keyboard_or_by_its_point_and_shows_its_residuals(show, screened):
+    page = show(screened)
+    page.fill("[name=search]", "taxon_003")
+    page.locator("#effects-grid .tabulator-row", has_text="Doubling").locator("button").press(
+        "Enter"
+    )
+    assert page.inner_text("#detail h3") == "taxon_003 · Doubling the amount"
+    dots = page.locator("#detail svg").nth(1).locator("circle")
+    pixels = dots.evaluate_all("dots => dots.map(d => [d.cx.baseVal.value, -d.cy.baseVal.value])")
+    residuals = screened.residuals(("cfi_mult", "taxon_003"))[["l_residual", "y_residual"]]
+    assert (
+        residuals.corrwith(pd.DataFrame(pixels, residuals.index, list(residuals))) > 0.999
+    ).all()
+    page.press("#back", "Enter")
+    page.wait_for_selector("[aria-current=true] button:focus")
+
+    page.fill("[name=search]", "taxon_011")
+    assert page.inner_text("#detail h3") != "taxon_011 · Doubling the amount"
+    point = page.locator("#volcano-figure svg").first.locator(".shown > *")
+    point.hover()
+    page.locator("#volcano-figure [aria-label=tip] text").wait_for()
+    point.click()
+    assert page.inner_text("#detail h3") == "taxon_011 · Doubling the amount"
+
+
+def test_names_stay_text_on_the_page_and_in_the_download(show, oddly_named, odd_names):
     page = show(oddly_named)
     assert "<i>$y_1$</i>" in page.inner_text("h1")
     assert "</script><b>age" in page.inner_text("#methods")
     for name in odd_names:
-        page.fill("#search", f"{name} cfi_mult")
-        assert column(page, 1) == [name]
-        page.click("#table td button")
-        assert f"the amount of {name}, with" in page.inner_text("#detail-sentence")
+        page.fill("[name=search]", name)
+        assert name in column(page, "Part")
+    assert not page.locator("main script, .tabulator b, svg i").count()
+    page.fill("[name=search]", "")
+    saved = pd.read_csv(downloaded(page, "#effects-grid", "Download"))
+    assert {f"'{name}" if name[0] == "=" else name for name in odd_names} <= set(saved["part"])
 
 
-def test_every_kind_of_result_fits_a_phone(show, study, screened, unestimable, single, doses):
-    y = study.metadata[["outcome", "status"]]
-    split = pk.screen(study.counts, y, parts=["taxon_001"], subgroups=study.metadata["sex"])
-    results = [screened.simultaneous(200), unestimable, single, doses, split]
-    results += [split.subgroup_differences(), pk.baseline(study.counts, y, "log_contrast_l1")]
-    for result in results:
-        page = show(result)
-        page.set_viewport_size({"width": 340, "height": 700})
-        page.wait_for_function("() => document.documentElement.scrollWidth <= 340", timeout=10_000)
-        assert page.inner_text("#count").endswith(f"of {len(result)}")
-        assert not {"nan", "NaN", "undefined", "null", "None"} & set(
-            page.inner_text("main").split()
-        )
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        *[(name, {}) for name in ("screened", "split", "single", "doses", "differences")],
+        ("reallocated", {}),
+        ("split", {"pooled": True}),
+    ],
+)
+def test_on_a_phone_a_picture_comes_first_and_no_result_is_cut_off(name, options, request, show):
+    page = show(request.getfixturevalue(name), PHONE, **options)
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    picture = page.locator("svg").first.bounding_box()
+    assert picture["y"] + picture["height"] <= PHONE["height"]
+    cells = page.locator("#effects-grid .tabulator-row").first.locator(".tabulator-cell")
+    right = cells.evaluate_all("cells => cells.map(cell => cell.getBoundingClientRect().right)")
+    assert max(right) <= PHONE["width"]
+    assert re.search(r"\d to [−+]?\d", " ".join(cells.all_inner_texts()))
+    words = re.findall(r"\w+", page.inner_text("main"))
+    assert not {"nan", "NaN", "undefined", "null"} & set(words)
 
 
-def test_print_keeps_the_content_and_drops_the_controls(show, screened):
-    page = show(screened)
+def test_results_with_no_test_no_estimate_or_no_effects_still_open(
+    show, study, unestimable, tmp_path
+):
+    y = study.metadata["outcome"]
+    pk.io.write_table(
+        pd.DataFrame({"<b>fold</b>": np.arange(3)}), tmp_path / "t.json", {"options": {}}
+    )
+    for result in (unestimable, pk.baseline(study.counts, y, "log_contrast_l1")):
+        assert count(show(result)) == len(result)
+    assert column(show(pk.load(tmp_path / "t.json")), "<b>fold</b>", "table") == ["0", "1", "2"]
+
+
+def test_print_keeps_the_content_and_drops_the_controls(show, single):
+    page = show(single)
     page.emulate_media(media="print")
-    assert all(page.is_visible(part) for part in ("#volcano", "#table", "#adjusted", "#methods"))
-    assert not page.is_visible("#search")
+    assert all(page.is_visible(part) for part in ("#picture svg", "#effects-grid", "#methods"))
+    assert not page.locator("button:visible", has_text=re.compile("Save|Copy|Download")).count()

@@ -30,20 +30,69 @@ def row_labels(ax):
     return [label.get_text() for label in ax.get_yticklabels()]
 
 
+def points_of(forest):
+    return [x for line in forest.lines if line.get_marker() != "None" for x in line.get_xdata()]
+
+
+def test_each_effect_and_outcome_has_its_own_axis_and_is_named_in_words(split):
+    frame = split.to_frame().query("status == 'ok'")
+    panels = {
+        (ax.get_title("left"), ax.get_xlabel()): ax for ax in split.plot_forest(top=99).figure.axes
+    }
+    assert len(panels) == len(frame.groupby(["effect", "outcome"]))
+    doubling = panels["Doubling the amount", "Change in grams, with 95% interval"]
+    own = frame.query("effect == 'cfi_mult' and outcome == 'grams'")
+    assert sorted(points_of(doubling)) == pytest.approx(sorted(own["change"]))
+    assert "taxon_003 · sex = female" in row_labels(doubling)
+    given = pyplot.subplots(1, 2)[1][0]
+    assert split.plot_volcano(outcome="grams", effect="cfi_mult", ax=given) is given
+    assert len(given.figure.axes) == 3
+
+
+@pytest.mark.parametrize("name", ["screened", "differences"])
+def test_the_volcanos_line_parts_the_findings_from_the_rest(name, request):
+    result = request.getfixturevalue(name)
+    ax, frame = result.plot_volcano(), result.to_frame().dropna(subset="p_value")
+    (height,) = {line.get_ydata()[0] for line in ax.lines if line.get_gid() == "threshold"}
+    assert ((-np.log10(frame["p_value"]) >= height - 1e-9) == (frame["q_value"] <= 0.05)).all()
+    assert ax.texts
+    assert_nothing_is_cut_off(ax)
+
+
+def test_more_of_a_part_points_the_same_way_for_doubling_and_for_removing(screened):
+    parts = screened.parts().set_index("name")
+    for effect in ("cfi_mult", "cke"):
+        ax = screened.plot_parts(effect=effect)
+        own = parts.dropna(subset=["log2_fold_change", f"more_by_{effect}"])
+        points = np.vstack([drawn.get_offsets() for drawn in ax.collections])
+        assert {(x, np.sign(y)) for x, y in points} == set(
+            zip(own["log2_fold_change"], np.sign(own[f"more_by_{effect}"]), strict=True)
+        )
+
+
+def test_a_saved_figure_fits_a_page_and_keeps_its_text(screened, tmp_path):
+    ax = screened.plot_forest(top=3)
+    assert ax.figure.get_figwidth() * 25.4 <= 183
+    report.save_figure(ax, tmp_path / "forest.svg")
+    assert ">Doubling the amount</text>" in (tmp_path / "forest.svg").read_text("utf-8")
+    with pytest.raises(pk.InputError, match="docx"):
+        report.save_figure(ax, tmp_path / "forest.docx")
+
+
 def test_the_forest_shows_the_strongest_rows_on_the_given_axes(screened):
     ax = pyplot.subplots()[1]
     assert screened.plot_forest(top=4, effect="cke", ax=ax) is ax
     best = screened.to_frame().query("effect == 'cke'").nsmallest(4, "p_value")
-    assert row_labels(ax) == best["name"].tolist()
-    assert ax.lines[0].get_xdata() == pytest.approx(best["estimate"])
+    assert [label.removesuffix("†") for label in row_labels(ax)] == best["name"].tolist()
+    assert points_of(ax) == pytest.approx(best["change"].tolist())
     ends = np.array(ax.collections[0].get_segments())[:, :, 0]
-    assert ends == pytest.approx(best[["ci_low", "ci_high"]].to_numpy())
+    assert ends == pytest.approx(best[["change_low", "change_high"]].to_numpy())
     with pytest.raises(pk.InputError, match="Did you mean 'cke'"):
         screened.plot_forest(effect="ck")
 
 
 def test_pairs_put_knock_out_against_influence(screened):
-    both = screened.to_frame().pivot(index="part", columns="effect", values="estimate").dropna()
+    both = screened.to_frame().pivot(index="part", columns="effect", values="change").dropna()
     points = np.vstack([drawn.get_offsets() for drawn in screened.plot_pairs().collections])
     assert sorted(points.tolist()) == sorted(both[["cfi_mult", "cke"]].to_numpy().tolist())
 
@@ -69,7 +118,7 @@ def test_5000_long_names_neither_overlap_nor_spill(screened):
 
 def test_names_show_as_typed(oddly_named, odd_names, three_parts):
     ax = oddly_named.plot_forest(part=odd_names, effect="cfi_mult")
-    assert sorted(row_labels(ax)) == sorted(odd_names)
+    assert sorted(label.removesuffix("†") for label in row_labels(ax)) == sorted(odd_names)
     assert not any(text.get_parse_math() for text in [*ax.get_yticklabels(), ax.xaxis.label])
     # Read as a formula, this name would raise an error when it is drawn.
     name = odd_names[4]
@@ -164,4 +213,4 @@ def test_the_checks_are_plotted_from_their_own_numbers(study):
 def test_the_demo_writes_its_figure_and_report(command, tmp_path):
     assert command("demo", "--folder", tmp_path).status == 0
     assert pyplot.imread(tmp_path / "truth.png").std() > 0
-    assert "Doubling the amount of taxon_007" in (tmp_path / "report.html").read_text("utf-8")
+    assert "taxon_007" in (tmp_path / "report.html").read_text("utf-8")
