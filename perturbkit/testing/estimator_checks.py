@@ -111,7 +111,12 @@ def _rows(study: _Study, estimator: Any, generator: np.random.Generator) -> pd.D
     noise = generator.normal(size=(_SAMPLES, _OUTCOMES_PER_TABLE))
     if "groups" in study.options:
         noise += generator.normal(size=noise.shape)[study.options["groups"]]
-    options: Any = study.options | {"estimator": estimator, "part": 0, "workers": 1, "progress": False}
+    options: Any = study.options | {
+        "estimator": estimator,
+        "part": 0,
+        "workers": 1,
+        "progress": False,
+    }
     result = estimate(clr_inverse(study.logs), study.mean[:, None] + noise, study.effect, **options)
     return result.to_frame().assign(truth=study.truth)
 
