@@ -18,6 +18,7 @@ _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be",
 # Of marks that fit a file equally well, the first is taken: commas may be decimal marks.
 _NAMES = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar", " ": "space"}
 _LINES_TRIED, _QUOTED = 50, re.compile(r'"[^"]*"')
+_HEAD_BYTES = 100_000
 _USUAL_DECIMAL = {",": ".", " ": ".", ";": ","}
 
 
@@ -25,9 +26,10 @@ def decode(data: bytes, name: str, encoding: str | None, notes: list[str]) -> st
     """Bytes as text, with every line ending in a newline character alone."""
     import chardet
 
+    telling = _HEAD_BYTES if data.isascii() else len(data)
     found = (
         encoding
-        or chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)["encoding"]
+        or chardet.detect(data, max_bytes=telling, include_encodings=_ENCODINGS)["encoding"]
     )
     if found is None:
         raise InputError(f"{name} is not text, nor in any table format that is read.")

@@ -271,7 +271,9 @@ def _plain_numbers(lines: list[str], columns: Sequence[int], mark: str | None) -
             with warnings.catch_warnings():
                 # Before 2.3, NumPy truncates a fraction to an integer with only a warning.
                 warnings.simplefilter("error", DeprecationWarning)
-                return np.loadtxt(lines, dtype, None, SEP, usecols=columns, ndmin=2)
+                return np.loadtxt(
+                    lines, dtype, None, SEP, usecols=columns, ndmin=2, max_rows=len(lines)
+                )
         except (ValueError, DeprecationWarning):
             continue
     return None
