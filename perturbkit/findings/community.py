@@ -66,14 +66,6 @@ class Community:
         weights = np.hstack([weights, (to_unit @ mixture).tocsr()[self.pool].T @ loadings])
         self.summaries = Readout(features, weights)
 
-    def shares(self, parts: Array | list[int]) -> Array:
-        """The shares (k, n) of a few parts."""
-        shares, rows = self.features.shares, np.zeros((len(parts), self.n_samples), np.float32)
-        for row, part in zip(rows, parts, strict=True):  # far quicker than SciPy's indexing
-            own = slice(*shares.indptr[part : part + 2])
-            row[shares.indices[own]] = shares.data[own]
-        return rows
-
     def scores(self, parts: list[int], y: Array) -> Array:
         """About the z statistic of each part's level by itself, for a response."""
         return self.levels[parts] @ (y * self.projection.root_weights)

@@ -75,7 +75,7 @@ def _statistics(community: Community, y: Array, bundles: Array, signs: Array) ->
         some = signs[first : first + DRAWS + 1].astype(np.float32)
         # Flipped residuals are no longer orthogonal to the covariates, as the observed ones are.
         variance = np.maximum(1 - ((some @ covariates) ** 2).sum(axis=1) / n, 1e-6)
-        some[first == 0 :] *= restored  # all but the observed signs
+        some[1 if first == 0 else 0 :] *= restored  # all but the observed signs
         views = [_power_sums(some @ totals, variance) for totals in (plain, damped, amounts, broad)]
         blocks.append([*views[0], *views[1], views[2][1], views[3][1]])
     return np.hstack(blocks)

@@ -115,15 +115,13 @@ class Setting:
         if not self._has_depth or np.median(self.values.sum(axis=1)) < FEWEST_READS:
             return None
         others = np.delete(problem.covariates, self._depth_column, axis=1)
-        counts = at_one_depth(
-            self.values, outcome, Projection(others, problem.design), problem.seed
-        )
+        projection = Projection(others, problem.design)
+        counts = at_one_depth(self.values, outcome, projection, problem.seed)
         if counts is None:
             return None
         rows = np.flatnonzero(np.diff(counts.indptr))
-        return Community(counts[rows], others[rows], problem.design.among(rows)), outcome.among(
-            rows
-        )
+        community = Community(counts[rows], others[rows], problem.design.among(rows))
+        return community, outcome.among(rows)
 
 
 def _overall(community: Community, outcome: Outcome, draws: int, seed: int) -> Overall:

@@ -53,12 +53,12 @@ class Confirmation:
         projection, self._removal = community.projection, community.features.without([self.parts])
         self._rest = np.ones(len(y), np.float32)
         self._rest[self._removal.rows] = self._removal.outside
-        others = community.shares(sorted(model.parts.difference(parts)))
+        others = community.features.dense(sorted(model.parts.difference(parts)))
         total = reference(others, self._rest, model.openness if len(others) else 1.0)
         self._others = projection.residuals(shapes(others / total).reshape(-1, len(y)))
         self._df = projection.df - DF_PER_LEAD * len(others) * self._repeats
 
-        share = 1 - self._rest if lead is None else community.shares([lead])[0]
+        share = 1 - self._rest if lead is None else community.features.dense([lead])[0]
         curves = shapes(share / (total + share))
         curves = np.vstack([self._members_alike(), curves[:2]]) if lead is None else curves
         self._curves = projection.residuals(curves)
@@ -129,7 +129,7 @@ class Confirmation:
         most = np.clip(len(tested) // SAMPLES_PER_MORE, N_NEIGHBOURS, MOST_NEIGHBOURS)
         best = np.argsort(-matches.ravel(), kind="stable")[: min(most, np.count_nonzero(matches))]
         parts, kinds = np.divmod(best, 3)
-        shares = self.community.shares(parts) / (self._rest + 1e-12)
+        shares = self.community.features.dense(parts) / (self._rest + 1e-12)
         features = transform(np.where(shares > 0, shares, 1))[kinds, np.arange(len(best))]
         return standardised(features * (shares > 0))
 

@@ -98,7 +98,7 @@ class Search:
         return evidence + np.log(ODDS_OF_MORE * prior).sum() + math.lgamma(size + 1)
 
     def _ridge(self, model: Model) -> Ridge:
-        shares = self.community.shares(sorted(model.parts))
+        shares = self.community.features.dense(sorted(model.parts))
         curves = shapes(shares / reference(shares, 1.0, model.openness)).reshape(-1, len(self._y))
         projection = self.community.projection
         return Ridge([(projection.residuals(curves), CHOSEN)], self._y, projection.df, self.repeats)
@@ -113,8 +113,8 @@ class Search:
         log_prior = np.log(community.prior[open_to])
         short = np.argsort(-matches[open_to] - log_prior, kind="stable")[:SHORTLIST]
 
-        shares = community.shares(open_to[short])
-        total = reference(community.shares(sorted(model.parts)), 1.0, model.openness)
+        shares = community.features.dense(open_to[short])
+        total = reference(community.features.dense(sorted(model.parts)), 1.0, model.openness)
         curves = shapes(shares / (total + (1 - model.openness) * shares)).mean(axis=1)
         curves = community.projection.residuals(curves)
         left = np.vecdot(fit.left_of(curves), curves) + self.repeats * CHOSEN[0] / N_SHAPES
