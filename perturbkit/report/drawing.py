@@ -24,7 +24,8 @@ __all__ = ["save_figure"]
 ONE_PANEL, FULL_WIDTH = 4.7, 7.2
 #: No more than fit on a page.
 MOST_PANELS = 8
-_DOTS_PER_INCH, _LETTERS_PER_LINE = 600, 48
+_DOTS_PER_INCH = 600
+_LETTERS_PER_LINE, _LETTERS_IN_FOREST = 48, 64
 
 
 def save_figure(plot: Any, path: str | PathLike[str]) -> None:
@@ -129,7 +130,7 @@ def curves(ax: Axes, panel: Panel) -> None:
     frame(ax, panel, entries)
 
 
-def _set_axis(ax: Axes, which: str, axis: Axis) -> None:
+def _set_axis(ax: Axes, which: str, axis: Axis, letters: int = _LETTERS_PER_LINE) -> None:
     """The scale, the line of no effect and the label of the axis "x" or "y"."""
     own = ax.xaxis if which == "x" else ax.yaxis
     if axis.reference is not None:
@@ -139,13 +140,13 @@ def _set_axis(ax: Axes, which: str, axis: Axis) -> None:
     if axis.is_log:
         ax.set(**{f"{which}scale": "log"})
         low, high = own.get_data_interval()
-        if high > 4 * low:  # most ratios span too little for logarithmic ticks
+        if high > 6 * low:  # most ratios span too little for logarithmic ticks
             locator = ticker.LogLocator(subs=[1, 2, 5] if high < 200 * low else [1])
         own.set_major_formatter("{x:g}")
         own.set_minor_locator(ticker.NullLocator())
     own.set_major_locator(locator)
     own.set_tick_params(labelsize="small")
-    style.as_typed([own.set_label_text(_wrapped(axis.label), fontsize="small")])
+    style.as_typed([own.set_label_text(_wrapped(axis.label, letters), fontsize="small")])
 
 
 def _set_title(ax: Axes, title: str, lines_between: int = 0) -> None:
@@ -157,9 +158,11 @@ def _set_title(ax: Axes, title: str, lines_between: int = 0) -> None:
 
 def frame(ax: Axes, panel: Panel, entries: list[tuple[Any, str]]) -> None:
     """A panel's axes and title, and the legend between them."""
-    _set_axis(ax, "x", panel.x)
     if panel.y:
+        _set_axis(ax, "x", panel.x)
         _set_axis(ax, "y", panel.y)
+    else:
+        _set_axis(ax, "x", panel.x, _LETTERS_IN_FOREST)
     across = 3 if sum(len(name) for _, name in entries[:3]) < 30 else 2
     style.legend_above(ax, entries, across)
     _set_title(ax, panel.title, math.ceil(len(entries) / across))
@@ -170,6 +173,6 @@ def _look(panel: Panel, group: int) -> dict[str, Any]:
     return {"color": style.GREY, "marker": "o"} if is_background else style.series(group)
 
 
-def _wrapped(text: str) -> str:
-    lines = (textwrap.fill(line, _LETTERS_PER_LINE, max_lines=3) for line in text.splitlines())
+def _wrapped(text: str, letters: int = _LETTERS_PER_LINE) -> str:
+    lines = (textwrap.fill(line, letters, max_lines=3) for line in text.splitlines())
     return "\n".join(lines)

@@ -13,18 +13,23 @@ _POINTS_OF_ORIGIN = {"mean": "at the mean composition", "given": "at the given c
 
 
 def signed(value: float) -> str:
-    digits = "∞" if math.isinf(value) else number(abs(value))
+    digits = "∞" if math.isinf(value) else _digits(abs(value))
     return ("+" if value > 0 else "−" if value < 0 else "") + digits
 
 
 def probability(value: float) -> str:
     """A p-value that underflows is tiny, not zero."""
-    return "< 1e-300" if value == 0 else number(value)
+    return "< 1e−300" if value == 0 else _digits(value)
+
+
+def _digits(value: float) -> str:
+    """With a real minus in an exponent, since a line may break at a hyphen."""
+    return number(value).replace("-", "−")
 
 
 def value_words(row: Any) -> tuple[str, str]:
     """The value and the interval of a row of `measured`. A change has a sign, and a ratio none."""
-    write = number if row.is_ratio else signed
+    write = _digits if row.is_ratio else signed
     return write(row.value), "" if pd.isna(row.low) else f"{write(row.low)} to {write(row.high)}"
 
 

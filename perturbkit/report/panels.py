@@ -260,7 +260,7 @@ def title(rows: pd.DataFrame, with_subgroup: bool = True) -> str:
 def value_axis(rows: pd.DataFrame, more: str = "") -> Axis:
     is_ratio, weighted = bool(rows["is_ratio"].iloc[0]), rows["is_weighted"]
     average = (
-        "\nWeighted average" if weighted.all() else "\n†: weighted average" * bool(weighted.any())
+        "\nWeighted average" if weighted.all() else "\n† weighted average" * bool(weighted.any())
     )
     return Axis(rows["measure"].iloc[0] + more + average, is_ratio, float(is_ratio))
 
@@ -268,7 +268,7 @@ def value_axis(rows: pd.DataFrame, more: str = "") -> Axis:
 def _names(rows: pd.DataFrame) -> pd.Series:
     """Where only some rows are weighted averages, they get the mark that `value_axis` explains."""
     names = rows["label"].where(rows["label"] != "", WHOLE)
-    return names.mask(rows["is_weighted"] & ~rows["is_weighted"].all(), names + "†")
+    return names.mask(rows["is_weighted"] & ~rows["is_weighted"].all(), names + " †")
 
 
 def height(p: Any) -> Any:

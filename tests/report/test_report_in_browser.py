@@ -10,6 +10,7 @@ from matplotlib import image
 
 import perturbkit as pk
 from perturbkit.report.findings import signed
+from perturbkit.report.page import grids
 
 OFFLINE = [
     *["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"],
@@ -218,6 +219,14 @@ def test_results_with_no_test_no_estimate_or_no_effects_still_open(
     for result in (unestimable, pk.baseline(study.counts, y, "log_contrast_l1")):
         assert count(show(result)) == len(result)
     assert column(show(pk.load(tmp_path / "t.json")), "<b>fold</b>", "table") == ["0", "1", "2"]
+
+
+def test_a_table_past_the_limit_keeps_its_strongest_rows_and_says_so(show, screened, monkeypatch):
+    monkeypatch.setattr(grids, "MOST_ROWS", 5)
+    page = show(screened)
+    assert column(page, "Part") == screened.to_frame().nsmallest(5, "p_value")["name"].tolist()
+    assert count(page, "parts") == 5
+    assert f"the strongest 5 of {len(screened)} rows" in page.inner_text("#effects")
 
 
 def test_print_keeps_the_content_and_drops_the_controls(show, single):

@@ -83,7 +83,7 @@ def test_the_forest_shows_the_strongest_rows_on_the_given_axes(screened):
     ax = pyplot.subplots()[1]
     assert screened.plot_forest(top=4, effect="cke", ax=ax) is ax
     best = screened.to_frame().query("effect == 'cke'").nsmallest(4, "p_value")
-    assert [label.removesuffix("†") for label in row_labels(ax)] == best["name"].tolist()
+    assert [label.removesuffix(" †") for label in row_labels(ax)] == best["name"].tolist()
     assert points_of(ax) == pytest.approx(best["change"].tolist())
     ends = np.array(ax.collections[0].get_segments())[:, :, 0]
     assert ends == pytest.approx(best[["change_low", "change_high"]].to_numpy())
@@ -118,7 +118,7 @@ def test_5000_long_names_neither_overlap_nor_spill(screened):
 
 def test_names_show_as_typed(oddly_named, odd_names, three_parts):
     ax = oddly_named.plot_forest(part=odd_names, effect="cfi_mult")
-    assert sorted(label.removesuffix("†") for label in row_labels(ax)) == sorted(odd_names)
+    assert sorted(label.removesuffix(" †") for label in row_labels(ax)) == sorted(odd_names)
     assert not any(text.get_parse_math() for text in [*ax.get_yticklabels(), ax.xaxis.label])
     # Read as a formula, this name would raise an error when it is drawn.
     name = odd_names[4]

@@ -17,6 +17,7 @@ from markupsafe import Markup
 from perturbkit.io import atomic, run_record
 from perturbkit.report import diagnostics
 from perturbkit.report.page import grids
+from perturbkit.report.page.comparisons import comparisons
 from perturbkit.report.page.effects import Effects
 from perturbkit.report.page.methods import Methods
 from perturbkit.report.page.relatives import Doses, FoldChanges, Reallocations
@@ -52,20 +53,10 @@ def to_html(
     description, contents = result.description, _contents_of(result)
     record = {**run_record(description.settings), **(record or {})}
     if contents is None:
-        tables = {"table": result.to_frame(), **result.tables()}
-        body = [
-            Section(f"{name}-rows", name.title(), grid=grids.plain(name, table))
-            for name, table in tables.items()
-        ]
-        about: dict[str, Any] = {
-            "heading": "A saved table",
-            "lead": [],
-            "body": body,
-            "filters": [],
-        }
+        about = _about_tables({"table": result.to_frame(), **result.tables()})
     else:
         about = _about(contents, record["versions"]["perturbkit"])
-        about["body"] += contents.comparisons(subgroups, contrast)
+        about["body"] += comparisons(contents.rows, description, subgroups, contrast)
     page = _template("report.html").render(
         about,
         description=description,
@@ -126,6 +117,14 @@ def _about(contents: Effects, version: str) -> dict[str, Any]:
         ],
         "methods": Methods(description, rows, contents.tables, version),
     }
+
+
+def _about_tables(tables: Mapping[str, pd.DataFrame]) -> dict[str, Any]:
+    body = [
+        Section(f"{name}-rows", name.title(), grid=grids.plain(name, table))
+        for name, table in tables.items()
+    ]
+    return {"heading": "A saved table", "lead": [], "body": body, "filters": []}
 
 
 def _filters(rows: pd.DataFrame, description: Any) -> Iterator[tuple[str, str, dict[str, str]]]:

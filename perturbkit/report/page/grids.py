@@ -32,6 +32,8 @@ _TESTS = {
 }
 #: The digits of a downloaded number. All seventeen would double the size of the page.
 _DIGITS = 6
+#: So many rows take about 4 MB, and two seconds to open.
+MOST_ROWS = 50_000
 
 
 @attrs.frozen(eq=False)
@@ -95,6 +97,11 @@ class Grid:
         }
 
 
+def within_limit(rows: pd.DataFrame) -> pd.DataFrame:
+    """As many rows as a page can hold, the strongest, in their own order."""
+    return rows.sort_values("p_value", kind="stable").head(MOST_ROWS).sort_index()
+
+
 def effects(name: str, rows: pd.DataFrame, saved: pd.DataFrame, description: Any) -> Grid:
     """The table of the rows of `measured`, the strongest first."""
     is_ok, is_cautioned = rows["status"] == "ok", (rows["status"] == "ok") & (rows["note"] != "")
@@ -150,6 +157,7 @@ def parts(table: pd.DataFrame, description: Any) -> Grid:
     ]
     kinds = _kinds(found=differs | drives, estimate=is_tested, refused=~is_tested)
     about = table.assign(kinds=kinds, later=~drives).sort_values(["later", "p_differs"])
+    about = about.head(MOST_ROWS)
     return Grid("parts", columns, about, table)
 
 
@@ -167,8 +175,9 @@ def overall(table: pd.DataFrame, description: Any) -> Grid:
         Column(f"{level} interval", interval.where(is_ok, ""), table["ci_low"], len(columns)),
         Column.of("p", table["p_value"], probability, is_minor=True),
         Column.of("q", table["q_value"], probability),
-        Column("Remarks", table["note"].fillna(""), host=0),
     ]
+    if (notes := table["note"].fillna("")).any():
+        columns.append(Column("Remarks", notes, host=0))
     kinds = _kinds(found=table["q_value"] <= FOUND, estimate=is_ok, refused=~is_ok)
     return Grid(
         "overall", columns, table.assign(part="", kinds=kinds).sort_values("p_value"), table
@@ -183,7 +192,7 @@ def plain(name: str, table: pd.DataFrame) -> Grid:
         else Column(str(title), cells.astype(object).fillna(""))
         for title, cells in table.items()
     ]
-    return Grid(name, columns, table.filter(ABOUT).assign(part="", kinds=""), table)
+    return Grid(name, columns, table.filter(ABOUT).assign(part="", kinds="").head(MOST_ROWS), table)
 
 
 def reason(status: str) -> str:

@@ -8,7 +8,6 @@ import pandas as pd
 from perturbkit.estimation.sources import PER_PART, WHOLE_TABLE
 from perturbkit.report.measures import is_fold_change, registered
 from perturbkit.report.rows import event_words, joined, percent, scale_of
-from perturbkit.report.text import counted
 
 _REFERENCES = {
     "Benjamini and Hochberg, 1995": "Benjamini Y, Hochberg Y (1995). Controlling the false "
@@ -141,10 +140,8 @@ class Methods:
         yield (entry and entry.factory.sentence) or f"The estimator was {name.replace('_', ' ')}."
         if weighted := self._rows["is_weighted"].sum():
             answered = (self._rows["status"] == "ok").sum()
-            yield (
-                f"In {weighted:,} of {counted(answered, 'estimate')}, the average was weighted "
-                "toward the samples where the data can show the effect."
-            )
+            which = "The" if weighted == answered else f"In {weighted:,} of {answered:,} rows, the"
+            yield f"{which} average was weighted toward the samples that can show the effect."
         if "dose" in self._rows:
             yield (
                 f"The change was estimated at {self._rows['dose'].nunique()} doses. A multiplier "

@@ -11,12 +11,13 @@ from perturbkit.report.page.effects import Effects
 from perturbkit.report.page.sections import Figure, Item, Section, scope_of
 from perturbkit.report.rows import part_labels
 
+_TESTS_DRAWN = 6
+
 
 class Screen(Effects):
     def lead(self) -> list[Section]:
         d, overall, parts = self.description, self.tables["overall"], self.tables["parts"]
         matters, lines = _words(answers.does_it_matter(overall, d, 0))
-        explained = Figure("explained", "gauge", panels.explained(overall, d), "", "overall", 2)
         drive, about_drivers = _words(answers.which_drive(self.tables, d, 0))
         differ, about_differences = _words(answers.which_differ(parts, d, 0))
         caption = (
@@ -24,13 +25,13 @@ class Screen(Effects):
             "part alone; about 2 either way is chance. Parts that lack either estimate are in the "
             "tables only."
         )
-        both = panels.differences_against_effects(parts, self.rows, d)
+        both = panels.differences_against_effects(parts, self.shown, d)
         picture = Figure("parts", "scatter", both, caption, "parts")
         if not both:  # the effects are of sets, or there are none
             picture = attrs.evolve(self._forest(), name="strongest")
         about_drivers += filter(None, [answers.conclusion(self.tables, self.rows)])
         return [
-            Section("overall", matters.title, matters.rest, lines, figures=[explained]),
+            Section("overall", matters.title, matters.rest, lines, figures=[self._explained()]),
             Section("drivers", drive.title, drive.rest, about_drivers, self._drivers()),
             Section("differences", differ.title, differ.rest, about_differences),
             Section("picture", "", figures=[picture]),
@@ -51,6 +52,12 @@ class Screen(Effects):
 
     def _figures(self) -> list[Figure]:
         return super()._figures() or [attrs.evolve(self._forest(), most=4)]
+
+    def _explained(self) -> Figure:
+        overall = self.tables["overall"]
+        caption = "The strongest. A table below has every test." * (len(overall) > _TESTS_DRAWN)
+        gauges = panels.explained(overall, self.description)
+        return Figure("explained", "gauge", gauges, caption, "overall", 2, _TESTS_DRAWN)
 
     def _drivers(self) -> list[Item]:
         parts = self.tables["parts"]

@@ -21,6 +21,7 @@ class Figure:
     caption: str = ""
     grid: str | None = None
     most: int = 1
+    most_intervals: int = 14
 
 
 @attrs.frozen

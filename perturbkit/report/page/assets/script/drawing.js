@@ -65,7 +65,7 @@ function legendOf(panel, looks, width) {
 
 /** A plot whose data take `height` pixels, with its title, legend and axes' labels around them. */
 function framed(panel, { width, height, looks = [], marginLeft = 46, marginBottom = 22, marks, ...scales }) {
-  const title = wrapped(panel.title, width / 1.1), legend = legendOf(panel, looks, width);
+  const title = wrapped(panel.title, width / 1.15), legend = legendOf(panel, looks, width);
   const up = wrapped(panel.y?.label ?? "", height + 30), across = wrapped(panel.x.label, width - 16);
   const legendTop = LINE * title.length + 4, marginTop = legendTop + LINE * (legend.length && legend.at(-1).line + 1) + 8;
   marginLeft += LINE * up.length;

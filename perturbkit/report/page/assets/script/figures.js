@@ -1,6 +1,6 @@
 // The kinds of figure. Each takes a panel (see panels.py), whose points carry their table's `row`.
 
-const MOST_NAMED = 10, MOST_IN_FOREST = 14, MOST_IN_GAUGE = 6;
+const MOST_NAMED = 10;
 const isShown = (point) => point.row?.isShown ?? true;
 const isInScope = (point) => point.row?.isInScope ?? true;
 const heightFor = (width) => Math.min(380, Math.max(240, 0.6 * width));
@@ -51,8 +51,8 @@ function intervals(panel, width, points, span = []) {
     ],
   });
 }
-const forest = (panel, width) => intervals(panel, width, panel.points.filter(isShown).slice(0, MOST_IN_FOREST));
-const gauge = (panel, width) => intervals(panel, width, panel.points.filter(isInScope).slice(0, MOST_IN_GAUGE), [1]);
+const forest = (panel, width, most) => intervals(panel, width, panel.points.filter(isShown).slice(0, most));
+const gauge = (panel, width, most) => intervals(panel, width, panel.points.filter(isInScope).slice(0, most), [1]);
 
 function curve(panel, width) {
   const points = panel.points.filter(isInScope), looks = looksOf(panel, false);
@@ -117,7 +117,7 @@ function drawFigure(figure) {
   addPanels(holder.querySelector(".panels"), left.slice(first, first + most).map((panel) => ({
     name: figure.name,
     draw(width) {
-      const svg = KINDS[figure.kind](panel, width);
+      const svg = KINDS[figure.kind](panel, width, figure.most_intervals);
       svg.onclick = () => svg.value?.row && lookUp(svg.value.row);
       return svg;
     },
