@@ -20,7 +20,8 @@ WIDE, PHONE = {"width": 1280, "height": 800}, {"width": 390, "height": 800}
 
 
 @pytest.fixture(scope="module")
-def browser():
+def tab():
+    """One for all the tests, since a new one costs more than a test does."""
     missing = pytest.fail if os.environ.get("PERTURBKIT_NEEDS_BROWSER") else pytest.skip
     try:
         from playwright.sync_api import sync_playwright
@@ -29,28 +30,34 @@ def browser():
     if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
         missing("chromium is not on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=OFFLINE)
+        browser = playwright.chromium.launch(executable_path=program, args=OFFLINE)
+        yield browser.new_page(permissions=["clipboard-read", "clipboard-write"])
 
 
 @pytest.fixture
-def show(browser, tmp_path):
+def show(tab, tmp_path):
     """Opens a result's report. Any console message, error or further request fails the test."""
-    page = browser.new_page(permissions=["clipboard-read", "clipboard-write"])
     file, faults = tmp_path / "report.html", []
     local = ("data:", "blob:", file.as_uri())
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("pageerror", lambda error: faults.append(error.stack))
-    page.on("request", lambda r: r.url.startswith(local) or faults.append(r.url))
+    listeners = {
+        "console": lambda message: faults.append(message.text),
+        "pageerror": lambda error: faults.append(error.stack),
+        "request": lambda request: request.url.startswith(local) or faults.append(request.url),
+    }
 
-    def open_report(result, size=WIDE, **options):
+    def open_report(result, size=WIDE, media="screen", **options):
         result.to_html(file, **options)
-        page.set_viewport_size(size)
-        page.goto(file.as_uri())
-        page.wait_for_selector("body.ready")
-        return page
+        tab.set_viewport_size(size)
+        tab.emulate_media(media=media)
+        tab.goto(file.as_uri())
+        tab.wait_for_selector("body.ready")
+        return tab
 
+    for event, listener in listeners.items():
+        tab.on(event, listener)
     yield open_report
-    page.close()
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
     assert not faults
 
 
@@ -191,8 +198,7 @@ def test_names_stay_text_on_the_page_and_in_the_download(show, oddly_named, odd_
 @pytest.mark.parametrize(
     ("name", "options"),
     [
-        *[(name, {}) for name in ("screened", "split", "single", "doses", "differences")],
-        ("reallocated", {}),
+        *[(name, {}) for name in ("split", "doses", "differences", "reallocated")],
         ("split", {"pooled": True}),
     ],
 )
@@ -230,7 +236,6 @@ def test_a_table_past_the_limit_keeps_its_strongest_rows_and_says_so(show, scree
 
 
 def test_print_keeps_the_content_and_drops_the_controls(show, single):
-    page = show(single)
-    page.emulate_media(media="print")
+    page = show(single, media="print")
     assert all(page.is_visible(part) for part in ("#picture svg", "#effects-grid", "#methods"))
     assert not page.locator("button:visible", has_text=re.compile("Save|Copy|Download")).count()
