@@ -8,12 +8,11 @@ from typing import Any
 
 import pandas as pd
 
-from perturbkit.report.rows import FOUND, part_labels, percent, varying
+from perturbkit.report.rows import ABOUT, FOUND, part_labels, percent, varying
 from perturbkit.report.text import Block, Heading, TextTable, counted, number, spans
 
 Tables = Mapping[str, pd.DataFrame]
 
-_KEYS = ("outcome", "level", "subgroup")
 #: The smallest p-value that the usual number of sign flips can give.
 _SMALLEST_P = 0.001
 _SHORT_VERDICTS = {
@@ -109,7 +108,7 @@ def does_it_matter(overall: pd.DataFrame, description: Any, most: int) -> Iterat
 def which_differ(parts: pd.DataFrame, description: Any, most: int) -> Iterator[Block]:
     question, tested = "Which parts differ?", parts["q_differs"].count()
     found = parts[parts["q_differs"] <= FOUND]
-    among = f"of {tested:,} {'comparisons' if varying(parts, *_KEYS) else 'tested'}"
+    among = f"of {tested:,} {'comparisons' if varying(parts, *ABOUT) else 'tested'}"
     if found.empty:
         yield Heading(question, f"None {among}." if tested else "None could be tested.")
         return
@@ -150,7 +149,7 @@ def which_drive(tables: Tables, description: Any, most: int) -> Iterator[Block]:
     if sets := len(drivers) - alone:
         kinds.append(f"at least one part in {'each of ' * (sets > 1)}{counted(sets, 'set')}")
     answer = ", and ".join(kinds)
-    if several := varying(tables["parts"], *_KEYS):
+    if several := varying(tables["parts"], *ABOUT):
         answer += f", counted for each {' and '.join(several)}"
     yield Heading(question, f"{answer[0].upper()}{answer[1:]} (q ≤ {FOUND}).")
     rows = drivers.sort_values(["q_value", "p_value"], kind="stable").head(most)
@@ -160,4 +159,4 @@ def which_drive(tables: Tables, description: Any, most: int) -> Iterator[Block]:
 
 
 def _keys(everything: pd.DataFrame, rows: pd.DataFrame) -> dict[str, Any]:
-    return {key: rows[key].fillna("") for key in varying(everything, *_KEYS)}
+    return {key: rows[key].fillna("") for key in varying(everything, *ABOUT)}

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 
 from perturbkit.errors import InputError, unknown
 from perturbkit.report import style
-from perturbkit.report.reallocation_text import PANELS, REST, panels
-from perturbkit.report.rows import percent
+from perturbkit.report.reallocation_text import REST, panels
+from perturbkit.report.rows import ABOUT, percent
 
 __all__ = ["plot_reallocation", "plot_reallocation_curves"]
 
@@ -108,7 +108,7 @@ def plot_reallocation_curves(result: Any, **labels: Any) -> Figure:
 def every_figure(result: Any) -> Iterator[Any]:
     """For each outcome and subgroup, a heat map for each amount, and the curves if they fit."""
     for _, rows in panels(result.to_frame(), result.description):
-        labels = rows.iloc[0].filter(PANELS).dropna().to_dict()
+        labels = rows.iloc[0].filter(ABOUT).dropna().to_dict()
         for amount in rows["amount"].unique():
             yield plot_reallocation(result, amount, **labels).figure
         if max(rows["source"].nunique(), rows["target"].nunique()) <= MOST_PANELS:
@@ -138,7 +138,7 @@ def _one_panel(result: Any, labels: dict[str, Any]) -> tuple[str, pd.DataFrame]:
     if not {"source", "target", "band_low"} <= set(frame):
         raise InputError("This plot needs the result of `reallocate`.")
     frame = _with_labels(frame, labels)
-    for key in PANELS:
+    for key in ABOUT:
         if key in frame and frame[key].nunique() > 1:
             raise InputError(f"The result has several values of {key}. Choose one with `{key}=`.")
     return next(panels(frame, result.description))

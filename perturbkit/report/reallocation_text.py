@@ -7,13 +7,11 @@ from typing import Any
 import pandas as pd
 
 from perturbkit.report import text
-from perturbkit.report.rows import outcome_words, percent
+from perturbkit.report.rows import ABOUT, outcome_words, percent
 from perturbkit.report.text import Block, Heading, TextTable
 
 #: What a source or a target is called when it is all the other parts.
 REST = "the rest"
-#: The columns that tell one outcome's rows from another's.
-PANELS = ("outcome", "level", "subgroup")
 MOST_PAIRS, MOST_AMOUNTS = 60, 3
 
 
@@ -52,7 +50,7 @@ def of_best(best: Any) -> Iterator[Block]:
 
 def panels(frame: pd.DataFrame, description: Any) -> Iterator[tuple[str, pd.DataFrame]]:
     """The rows of each outcome and subgroup, under words for what they measure."""
-    keys = [key for key in PANELS if key in frame]
+    keys = [key for key in ABOUT if key in frame]
     for values, rows in frame.groupby(keys, sort=False, dropna=False):
         own = {key: value for key, value in zip(keys, values, strict=True) if pd.notna(value)}
         about = outcome_words(description, own["outcome"], own.get("level"))
