@@ -108,5 +108,10 @@ if __name__ == "__main__":
         nulls = pd.concat([frame for frames in drawn for frame in frames])
         p = nulls["p_value"]
         rates = [*(p < 0.05).groupby(nulls["effect"]).mean(), (p < 0.05).mean()]
-        cells = [name, *(f"{rate:.1%}" for rate in rates), f"{(p < 0.001).mean():.2%}", f"{len(p):,}"]
+        cells = [
+            name,
+            *(f"{rate:.1%}" for rate in rates),
+            f"{(p < 0.001).mean():.2%}",
+            f"{len(p):,}",
+        ]
         print("|", " | ".join(cells), "|", flush=True)

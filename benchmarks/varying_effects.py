@@ -93,8 +93,13 @@ if __name__ == "__main__":
     parser.add_argument("--draws", type=int, default=150)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    print("| Study | Default covers | One slope covers | Width against one slope |\n|---|--:|--:|--:|")
+    print(
+        "| Study | Default covers | One slope covers | Width against one slope |\n|---|--:|--:|--:|"
+    )
     for name in arguments.studies or STUDIES:
         rows = pd.concat(rows_of(STUDIES[name], arguments.draws, arguments.seed))
         covers, width = rows.groupby("estimator")[["covers", "width"]].mean().T.to_numpy()
-        print(f"| {name} | {covers[0]:.0%} | {covers[1]:.0%} | {width[0] / width[1]:.2f} |", flush=True)
+        print(
+            f"| {name} | {covers[0]:.0%} | {covers[1]:.0%} | {width[0] / width[1]:.2f} |",
+            flush=True,
+        )

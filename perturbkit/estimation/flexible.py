@@ -24,7 +24,7 @@ def flexible_curve(nuisances: Nuisances) -> Curve:
     For a jump those are the odds of moving. For a derivative they are −∂ log p(ℓ | W): shapes in
     the standardised residual of L.
     """
-    curve, units = select(nuisances)[0], nuisances.design.n_units
+    curve, units = select(nuisances).curve, nuisances.design.n_units
     if nuisances.is_jump:
         units = min(units, 4 * int(nuisances.ell.sum()))
         chance = chance_of_staying(nuisances)

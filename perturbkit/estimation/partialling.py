@@ -14,7 +14,7 @@ def partial_out(
     ell: Array,
     y: Array,
     controls: LeastSquares,
-    n_samples: int,
+    n_samples: float,
     eased: tuple[LeastSquares, float] | None = None,
     without_features: LeastSquares | None = None,
 ) -> tuple[Partialled, Array, Array]:
@@ -24,7 +24,8 @@ def partial_out(
     puts on the outcome come from the compositions, so all samples can be used for them at once.
 
     Args:
-        n_samples: How many samples the predictions were learned from.
+        n_samples: How many samples the predictions were learned from. For a family whose
+            variance is known, infinite: its Wald test is cautious enough as it is.
         eased: The same regression with a penalty, which leaves more of L and so has more power;
             and the most weight that it may get.
         without_features: The regression on the covariates and predictions alone. With groups, the
@@ -32,9 +33,6 @@ def partial_out(
     """
     design, pair = controls.design, np.array([ell, y])
     exact, left = controls.residuals(pair), controls.share_left[..., None]
-    # The weights sum to zero against the controls, so a fold's weights mirror the other folds',
-    # whose noise its predictions carry. That adds about one part in n for each control.
-    mirrored = np.sqrt(1 + controls.used[..., None] / n_samples)
     instrument, sides = exact[0], exact
     if eased is not None:
         sides = design.absorb(pair)
@@ -43,9 +41,12 @@ def partial_out(
     def errors(slope: Array) -> Array:
         slope = np.expand_dims(slope, -1)
         if without_features is None:
-            return (exact[1] - slope * exact[0]) * (mirrored / np.sqrt(left))
+            # The weights sum to zero against the controls, so a fold's weights mirror the other
+            # folds', whose noise its predictions carry. That adds about one part in n for each.
+            mirrored = 1 + controls.used[..., None] / n_samples
+            return (exact[1] - slope * exact[0]) * np.sqrt(mirrored / left)
         residuals = without_features.residuals((y - slope * ell)[None])[0]
-        return without_features.undo_leverage(residuals, design.weigh(instrument)) * mirrored
+        return without_features.undo_leverage(residuals, design.weigh(instrument))
 
     return Partialled(instrument, *sides, errors), exact[0] / left, exact[1] / left
 

@@ -5,6 +5,7 @@ the plain average unless the effect varies along a feature that those weights fo
 features are few, so they can be picked on modest evidence; all others need overwhelming evidence.
 """
 
+import attrs
 import numpy as np
 
 from perturbkit.estimation import terms as dictionary
@@ -15,6 +16,8 @@ from perturbkit.simplex import Array
 
 #: Among k candidates, one enters at t² > 2 log k + PRICE: by chance about once in a hundred.
 PRICE = 6.0
+#: The user's covariates are few, and were named for a reason.
+COVARIATE_PRICE = 3.0
 #: The weights follow a feature if they shift its mean by this many standard errors.
 RELEVANT = 3.0
 OVERWHELMING = 4.2
@@ -23,6 +26,20 @@ FURTHER = 2.0
 #: Each term needs this many independent units.
 UNITS_PER_TERM = 20
 MOST_TERMS = 8
+
+
+@attrs.frozen(eq=False)
+class Selection:
+    """A chosen curve.
+
+    Attributes:
+        is_curved: Whether any of its terms is curvature along the path.
+        strength: The largest ratio of a term's t statistic to the t that it needed.
+    """
+
+    curve: Curve
+    is_curved: bool
+    strength: float
 
 
 def interaction_evidence(nuisances: Nuisances, errors: Array) -> tuple[Array, Array]:
@@ -48,11 +65,14 @@ def interaction_evidence(nuisances: Nuisances, errors: Array) -> tuple[Array, Ar
     shift_error = np.sqrt(design.variance(averaging - importance))[..., None]
     spread = np.sqrt(np.maximum(plain_second - plain_mean**2, 1e-6))
     relevant = np.abs(plain_mean - mean) > RELEVANT * spread * shift_error
-    needed = np.full(t.shape, OVERWHELMING)
-    # The user's covariates are a family of their own, since they were named for a reason.
-    for family in np.s_[: modifiers.n_covariates], np.s_[modifiers.n_covariates :]:
-        count = relevant[..., family].sum(axis=-1, keepdims=True)
-        needed[..., family] = np.where(relevant[..., family], threshold(count), OVERWHELMING)
+    named, others = np.s_[..., : modifiers.n_covariates], np.s_[..., modifiers.n_covariates :]
+    needed = np.empty(t.shape)
+    for family, price, otherwise in [
+        (named, COVARIATE_PRICE, threshold(modifiers.n_covariates)),
+        (others, PRICE, OVERWHELMING),
+    ]:
+        count = relevant[family].sum(axis=-1, keepdims=True)
+        needed[family] = np.where(relevant[family], threshold(count, price), otherwise)
     return t, needed
 
 
@@ -70,8 +90,8 @@ def curvature_strengths(curve: Curve, bundles: list[list[Term]]) -> Array:
     return evidence.T / threshold(len(bundles))
 
 
-def threshold(n_candidates: Array | int) -> Array:
-    return np.sqrt(2 * np.log(np.maximum(n_candidates, 1)) + PRICE)
+def threshold(n_candidates: Array | int, price: float = PRICE) -> Array:
+    return np.sqrt(2 * np.log(np.maximum(n_candidates, 1)) + price)
 
 
 def seems_to_vary(stack: Nuisances, errors: Array) -> Array:
@@ -84,14 +104,15 @@ def seems_to_vary(stack: Nuisances, errors: Array) -> Array:
     return (strongest > 1) & (stack.design.n_units >= 2 * UNITS_PER_TERM)
 
 
-def select(nuisances: Nuisances) -> tuple[Curve, bool]:
-    """The curve with the terms that the data call for, and whether any of them is curvature."""
+def select(nuisances: Nuisances) -> Selection:
+    """The curve with the terms that the data call for."""
     curve, bundles = Curve.straight(nuisances), curvature_terms(nuisances)
     features: list[Array] = []
-    is_curved = False
+    is_curved, strongest = False, 0.0
     for _ in range(min(MOST_TERMS, nuisances.design.n_units // UNITS_PER_TERM - 1)):
         feature, feature_strength = _best_interaction(curve)
         bundle, bundle_strength = _best_curvature(curve, bundles)
+        strongest = max(strongest, feature_strength, bundle_strength)
         if max(feature_strength, bundle_strength) <= 1:
             break
         if feature_strength > bundle_strength:
@@ -100,7 +121,7 @@ def select(nuisances: Nuisances) -> tuple[Curve, bool]:
         else:
             controls = [] if is_curved else dictionary.curvature_controls(nuisances)
             curve, is_curved = curve.with_terms(bundle, controls), True
-    return _bent(curve, features), is_curved
+    return Selection(_bent(curve, features), is_curved, strongest)
 
 
 def _best_interaction(curve: Curve, shortlist: int = 4) -> tuple[Array, float]:

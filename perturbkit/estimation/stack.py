@@ -58,13 +58,9 @@ class StackedDesign(Design):
             return values
         return self._units.spread(values[..., self._units.is_real])
 
-    def absorb(self, values: Array) -> Array:
-        if self._persons is None:
-            return super().absorb(values)
-        weights = self.weigh(np.ones(self.rows.shape))
-        shares = weights / self._persons.spread(self._persons.sums(weights))
-        weighted = values * shares.astype(np.result_type(values, np.float32))
-        return values - self._persons.spread(self._persons.sums(weighted))
+    def _sum_of_person(self, values: Array) -> Array:
+        assert self._persons is not None
+        return self._persons.spread(self._persons.sums(values))
 
     @property
     def n_absorbed(self) -> Any:

@@ -15,6 +15,9 @@ from perturbkit.study import Outcome
 #: Levels or events are predicted exactly if the squared errors sum to less than this share of what
 #: chance allows. Having seen no exception does not rule out about three: the rule of three.
 EXACT, UNSEEN_EXCEPTIONS = 0.125, 4.0
+#: The error of the share that moves counts in proportion to the effect. An estimate of this many
+#: standard errors may be chance, so that much is taken off, or a rare part could never be found.
+BY_CHANCE = 2.0
 FEWEST_EFFECTIVE, MOST_UNMATCHED_UNNOTED = 3, 0.02
 
 NOTES = {
@@ -47,7 +50,7 @@ def summarise(
     score, is_exact = with_least_errors(score, outcome, nuisances)
     among, df = score.contributions(design, precision)
     leverage = score.leverage(design, precision)
-    unit, value = nuisances.unit, np.atleast_1d(score.value)
+    unit, value, variance = nuisances.unit, np.atleast_1d(score.value), design.variance(among)
 
     is_real = np.atleast_2d(nuisances.weights > 0)
     cells = (rows + problem.n_samples * np.arange(len(counts))[:, None])[is_real]
@@ -60,7 +63,8 @@ def summarise(
         share = problem.design.mean(moving)
         contributions *= share[:, None]
         moving -= share[:, None]
-        contributions += problem.design.weigh(moving) * (value / problem.n_samples)[:, None]
+        size = np.sign(value) * np.sqrt(np.maximum(value**2 - BY_CHANCE**2 * variance, 0))
+        contributions += problem.design.weigh(moving) * (size / problem.n_samples)[:, None]
 
     left_of_ell = nuisances.share_left(nuisances.ell, nuisances.ell_residual)
     columns = {
@@ -68,7 +72,7 @@ def summarise(
         "std_error": unit * np.sqrt(problem.design.variance(contributions)),
         "df": df,
         "estimate_among_moving": unit * value,
-        "std_error_among_moving": unit * np.sqrt(design.variance(among)),
+        "std_error_among_moving": unit * np.sqrt(variance),
         "n_effective": 1 / np.vecdot(leverage, leverage),
         "r2_outcome": 1 - nuisances.share_left(nuisances.y, nuisances.y_residual),
         "r2_l": 1 - left_of_ell,

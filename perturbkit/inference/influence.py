@@ -6,8 +6,9 @@ import numpy as np
 from perturbkit.simplex import Array
 from perturbkit.study import Design
 
-#: The pooled variance counts for this many degrees of freedom beside the sandwich's own.
-PRIOR_DF = 10.0
+#: The pooled variance counts for this many degrees of freedom beside the sandwich's own. It
+#: counts for more where a family's likelihood says what each error's variance should be.
+PRIOR_DF, LIKELIHOOD_DF = 10.0, 40.0
 #: A unit that fits itself exactly would otherwise get an infinite error.
 MOST_LEVERAGE = 0.9
 _TINY = 1e-300
@@ -61,7 +62,7 @@ class Score:
         `precision` is what the family expects of each error, as one over its variance.
         """
         leverage, most_df = self.leverage(design, precision), design.n_units - 1
-        errors = self.errors / design.spread(1 - np.minimum(leverage, MOST_LEVERAGE))
+        errors = self.errors / design.spread(np.sqrt(1 - np.minimum(leverage, MOST_LEVERAGE)))
         noise = self.weights * errors
         sandwich = design.variance(noise)
         # Heavy-tailed errors make the sandwich noisier than normal ones, whose kurtosis is 3.
@@ -71,9 +72,10 @@ class Score:
         df = 2 / (np.vecdot(leverage, leverage) * (np.maximum(kurtosis, 3) - 1))
         df = np.minimum(df, most_df)
         pooled = _pooled_variance(self.weights, errors, design, precision)
-        moderated = (df * sandwich + PRIOR_DF * pooled) / (df + PRIOR_DF)
+        prior = PRIOR_DF if precision is None else LIKELIHOOD_DF
+        moderated = (df * sandwich + prior * pooled) / (df + prior)
         noise *= np.sqrt(moderated / np.maximum(sandwich, _TINY))[..., None]
-        return noise + self.spread, np.minimum(df + PRIOR_DF, most_df)
+        return noise + self.spread, np.minimum(df + prior, most_df)
 
 
 def _pooled_variance(
@@ -81,14 +83,15 @@ def _pooled_variance(
 ) -> Array:
     """Var Σ weights × errors, if the errors had the variances that the family expects, up to one
     factor, and one correlation within groups."""
-    expected = (weights != 0) * 1.0  # each error's standard deviation; padding has none
+    expected = design.weigh(np.ones(errors.shape)) > 0  # each error's spread; padding has none
+    expected = expected.astype(float)
     if precision is not None:
         expected *= np.sqrt(precision)
         weights, errors = weights / np.sqrt(precision), errors * precision
     squares, size = np.vecdot(errors, errors), np.vecdot(expected, expected)
     variance, weight = squares / size, np.vecdot(weights, weights)
     if design.within is not None:
-        return variance * weight / (1 - design.n_absorbed / design.n_samples)
+        return variance * weight / (1 - design.reweighted(precision).share_absorbed)
     if design.groups is None:
         return variance * weight
     pairs = np.maximum(design.variance(expected) - size, 1e-9 * size)

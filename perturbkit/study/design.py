@@ -1,6 +1,6 @@
 """How the samples were drawn: in groups, with weights, or several from each person."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -44,7 +44,7 @@ class Design:
         return type(self)(self.n_samples, self.groups, self.weigh(precision), self.within)
 
     def same_as(self, other: "Design") -> bool:
-        pairs = [
+        pairs: list[Any] = [
             (self.groups, other.groups),
             (self.weights, other.weights),
             (self.within, other.within),
@@ -82,14 +82,28 @@ class Design:
         """The values less their mean: each person's own under `within`, or else everyone's."""
         if self.within is None:
             return values - self.mean(values)[..., None]
-        sizes = sums_by(self.within, self.weigh(np.ones(self.n_samples)))
-        means = sums_by(self.within, self.weigh(values)) / sizes
-        return values - means.astype(_float_type(values))[..., self.within]
+        shares = self.shares_of_person().astype(_float_type(values))
+        return values - self._sum_of_person(values * shares)
+
+    def shares_of_person(self) -> Array:
+        """Under `within`, each sample's share of its person's weight."""
+        assert self.within is not None
+        weights = self.weigh(np.ones(self.within.shape))
+        return weights / self._sum_of_person(weights)
+
+    def _sum_of_person(self, values: Array) -> Array:
+        assert self.within is not None
+        return sums_by(self.within, values).astype(values.dtype)[..., self.within]
 
     @property
     def n_absorbed(self) -> int:
         """The number of means that `absorb` takes out."""
         return 1 if self.within is None else int(self.within.max(initial=-1)) + 1
+
+    @property
+    def share_absorbed(self) -> Array | float:
+        """The share of the errors' variance that goes with those means."""
+        return 1 / self.n_samples if self.within is None else self.mean(self.shares_of_person())
 
     @property
     def n_effective(self) -> float:
@@ -98,12 +112,12 @@ class Design:
         return float(totals.sum() ** 2 / (totals @ totals))
 
     @property
-    def n_informative(self) -> float:
+    def n_informative(self) -> Any:
         """The effective number of samples, less what the absorbed means take: a fit's room."""
         size = self.n_samples
         if self.weights is not None:
             size = self.n_samples**2 / np.vecdot(self.weights, self.weights)
-        return size * (1 - self.n_absorbed / self.n_samples)
+        return size * (1 - self.share_absorbed)
 
     def folds(self, count: int, repeats: int, seed: int) -> Array:
         """A fold for each sample in each repeat (repeats, n). A group is never split."""

@@ -23,7 +23,7 @@ def corrected_error(weights, errors):
     """The small-sample correction as docs/methods.md states it."""
     share = weights**2 / (weights**2).sum()
     kurtosis = max((errors**4).mean() / (errors**2).mean() ** 2, 3)
-    errors, df = errors / (1 - share), 2 / (share**2).sum() / (kurtosis - 1)
+    errors, df = errors / np.sqrt(1 - share), 2 / (share**2).sum() / (kurtosis - 1)
     sandwich, pooled = (weights**2 * errors**2).sum(), (errors**2).mean() * (weights**2).sum()
     return np.sqrt((df * sandwich + 10 * pooled) / (df + 10))
 

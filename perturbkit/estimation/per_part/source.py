@@ -91,7 +91,8 @@ class PerPart:
             centre = predicted[0]
         else:
             plain = None if design.groups is None else LeastSquares(main, weighted)
-            partialled, *left = partial_out(ell, working.y, controls, len(ell), None, plain)
+            size = len(ell) if working.precision is None else np.inf
+            partialled, *left = partial_out(ell, working.y, controls, size, None, plain)
             centre = ell - partialled.instrument
         path = None if self.coordinates.is_jump else self._path
         return Nuisances(

@@ -91,8 +91,9 @@ class _Regression:
         if self.design.groups is not None:
             plain = LeastSquares(np.concatenate([self.covariates, predictions]), controls.design)
         eased = (controls.on(base.shrunk()), locality) if locality else None
+        size = self.batch.fits.problem.n_samples if working.precision is None else np.inf
         partialled, ell_residual, y_residual = partial_out(
-            self.ell, working.y, controls, self.batch.fits.problem.n_samples, eased, plain
+            self.ell, working.y, controls, size, eased, plain
         )
         return Nuisances(
             is_jump=self.is_jump,
