@@ -160,3 +160,5 @@ def test_a_checkpoint_with_no_finished_row_opens(narrow, tmp_path):
     found = pk.load(tmp_path)
     assert found.to_frame()[["part", "estimate"]].empty
     assert "0 of 1 rows are finished" in repr(found)
+    with pytest.raises(pk.InputError, match="no rows yet"):
+        found.to_html()

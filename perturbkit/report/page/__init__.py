@@ -14,6 +14,7 @@ import jinja2
 import pandas as pd
 from markupsafe import Markup
 
+from perturbkit.errors import InputError
 from perturbkit.io import atomic, run_record
 from perturbkit.report import diagnostics
 from perturbkit.report.page import grids
@@ -50,6 +51,8 @@ def to_html(
         subgroups: The result of `subgroup_differences`, to show beside it.
         contrast: The same for the result of `contrast`.
     """
+    if result.to_frame().empty:
+        raise InputError("This result has no rows yet, so there is nothing to report.")
     description, contents = result.description, _contents_of(result)
     record = {**run_record(description.settings), **(record or {})}
     if contents is None:
