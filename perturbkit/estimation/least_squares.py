@@ -13,6 +13,7 @@ from perturbkit.study import Design
 _JITTER = {np.dtype(np.float32): 1e-4, np.dtype(np.float64): 1e-8}
 #: A feature that varies by less than this share of its size is constant, but for rounding.
 _ROUNDING = 1e-5
+_FEW_ROWS = 6
 
 
 class LeastSquares:
@@ -121,13 +122,13 @@ class LeastSquares:
 
     def _products(self, whitened: Array) -> Array:
         rows = whitened.swapaxes(0, -2)
-        pieces = [rows @ block.swapaxes(0, -2).mT for block in self._blocks]
+        pieces = [_times(rows, block.swapaxes(0, -2).mT) for block in self._blocks]
         return np.concatenate(pieces, axis=-1, dtype=float)
 
     def _combined(self, slopes: Array) -> Array:
         slopes, first, total = slopes.astype(self._dtype), 0, 0.0
         for block in self._blocks:
-            total += slopes[..., first : first + len(block)] @ block.swapaxes(0, -2)
+            total += _times(slopes[..., first : first + len(block)], block.swapaxes(0, -2))
             first += len(block)
         return np.swapaxes(total, 0, -2)
 
@@ -141,6 +142,13 @@ class LeastSquares:
         scale = scale[..., :, None] * scale[..., None, :]
         ridge = np.eye(matrix.shape[-1]) * (_JITTER[self._dtype] + penalty)
         return np.linalg.inv(matrix * scale + ridge) * scale
+
+
+def _times(rows: Array, matrix: Array) -> Array:
+    """rows @ matrix. BLAS would copy the matrix first, which only pays for many rows."""
+    if not 1 < rows.shape[-2] <= _FEW_ROWS:
+        return rows @ matrix
+    return (rows[..., None, :] @ matrix[..., None, :, :])[..., 0, :]
 
 
 def _diagonal(matrices: Array) -> Array:

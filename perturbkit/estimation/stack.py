@@ -44,12 +44,6 @@ class StackedDesign(Design):
         other.weights = self._with_mean_one(self.weigh(precision))
         return other
 
-    def mean(self, values: Array) -> Array:
-        if self.weights is None:
-            return values.mean(axis=-1)
-        shares = self.weights / self.n_samples[:, None]
-        return np.vecdot(values, shares.astype(np.result_type(values, np.float32)))
-
     def total(self, values: Array) -> Array:
         return values if self._units is None else self._units.padded(self._units.sums(values))
 
