@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from perturbkit import lazy
 from perturbkit.errors import InputError, LawError, NotEstimableError
 
 if TYPE_CHECKING:
@@ -39,21 +40,19 @@ _HOMES = {
     "differential dose_response estimate load pool pseudocount_path screen simulate_study "
     "stability reallocate Reallocation",
 }
-_HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
+_NAMES, _load = lazy.exports(__name__, _HOMES)
 _SUBMODULES = ("learn", "registry", "report", "simplex", "testing")
 
 __all__ = ["InputError", "LawError", "NotEstimableError"]
-__all__ += _HOME_OF
+__all__ += _NAMES
 
 
 def __getattr__(name: str) -> Any:
     if name in _SUBMODULES:
         return importlib.import_module(f"{__name__}.{name}")
-    if name in _HOME_OF:
-        return getattr(importlib.import_module(f"{__name__}.{_HOME_OF[name]}"), name)
     if name == "__version__":
         return importlib.import_module("importlib.metadata").version(__name__)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return _load(name)
 
 
 def __dir__() -> list[str]:

@@ -158,7 +158,7 @@ def analyse(
 
 
 def job_labels(table: Table, job: Job) -> dict[str, Any]:
-    focus = job.effect.focus()
+    focus = job.focus
     is_part = len(focus) == 1 and job.label == table.parts[focus[0]]
     return {
         "effect": job.name,

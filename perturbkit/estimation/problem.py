@@ -1,5 +1,6 @@
 """What the engine is given: samples with their outcomes and folds, and the effects to estimate."""
 
+import functools
 from typing import Any
 
 import attrs
@@ -23,6 +24,16 @@ class Job:
     label: Any
     effect: Perturbation
     kind: int
+
+    @functools.cached_property
+    def focus(self) -> list[int]:
+        """The columns that it is aimed at."""
+        return self.effect.focus()
+
+    @functools.cached_property
+    def changes_only_their_total(self) -> bool:
+        """Whether W is the composition without those parts, and nothing else."""
+        return self.effect.keeps_rest and not self.effect.reads_samples
 
 
 @attrs.frozen(eq=False)

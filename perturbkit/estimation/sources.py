@@ -51,10 +51,8 @@ def is_shared(problem: Problem, job: Job) -> bool:
     They can if W is the composition without some parts, and do unless the table is narrow.
     """
     wanted = problem.nuisances or (WHOLE_TABLE if problem.n_parts > NARROW else PER_PART)
-    effect = job.effect
-    if wanted != WHOLE_TABLE or not effect.keeps_rest or effect.reads_samples:
-        return False
-    return len(effect.focus()) < problem.n_parts
+    can_share = job.changes_only_their_total and len(job.focus) < problem.n_parts
+    return wanted == WHOLE_TABLE and can_share
 
 
 def checked_nuisances(problem: Problem, source: Source, outcome: int, repeat: int) -> Nuisances:

@@ -74,7 +74,7 @@ def batches_of(problem: Problem, jobs: Sequence[Job]) -> tuple[list[Batch], list
     prevalence = np.bincount(problem.table.indices, minlength=problem.n_parts).tolist()
 
     def rank(job: int) -> tuple[int, list[int]]:
-        parts = jobs[job].effect.focus()
+        parts = jobs[job].focus
         return sum(prevalence[part] for part in parts), sorted(place[part] for part in parts)
 
     shared = sorted((k for k, job in enumerate(jobs) if is_shared(problem, job)), key=rank)

@@ -48,6 +48,8 @@ def _visible(text: str) -> str:
 
 def texts_of(values: Iterable[object]) -> np.ndarray:
     """`text_of` for each value."""
+    if isinstance(values, pd.Index | pd.Series):
+        values = values.tolist()  # far quicker than iterating over them
     return np.array([text_of(value) for value in values], dtype=object)
 
 

@@ -18,7 +18,7 @@ class Batch:
 
     def __init__(self, fits: SharedFits, jobs: Sequence[Job]) -> None:
         self.fits, self.jobs = fits, jobs
-        aims = [tuple(sorted(fits.column[job.effect.focus()].tolist())) for job in jobs]
+        aims = [tuple(sorted(fits.column[job.focus].tolist())) for job in jobs]
         number = {aim: k for k, aim in enumerate(dict.fromkeys(aims))}
         self.removal_of = np.array([number[aim] for aim in aims])
         self.removals = removals = fits.features.without([np.array(aim) for aim in number])
