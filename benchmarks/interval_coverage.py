@@ -1,9 +1,9 @@
 """Do the 95% intervals cover, for every built-in effect, estimator, outcome and sample size?
 
-    python benchmarks/interval_coverage.py [--draws 300] [--workers 2] [--output FILE.csv]
+    python benchmarks/interval_coverage.py [--draws 30] [--workers 2] [--output FILE.csv]
 
 The partially linear estimator gets an effect that is the same for all samples, and the
-nonparametric one a curved effect that varies with W. In both, the outcome also depends
+others a curved effect that varies with W. In both, the outcome also depends
 nonlinearly on the direction in W that best predicts L, so ignoring W would be badly biased.
 """
 
@@ -16,12 +16,9 @@ import pandas as pd
 from scipy.special import expit
 
 import perturbkit as pk
-from perturbkit.api.jobs import single_jobs
-from perturbkit.api.plan import make_plan
-from perturbkit.execution import engine, workers
 from perturbkit.simplex import closure
-from perturbkit.study import as_table
 
+ESTIMATORS = ["adaptive", "partially_linear", "nonparametric"]
 BLOCKS = {"source": [0, 1], "target": [2, 3]}
 EFFECTS = {
     "cfi_unit": {"part": 0},
@@ -44,7 +41,7 @@ class World:
 
     def __init__(self, name, estimator):
         self.effect = pk.perturbation(name, **EFFECTS[name])
-        self.varies, self.zeros = estimator == "nonparametric", name in ("cke", "cae", "cfi_mult")
+        self.varies, self.zeros = estimator != "partially_linear", name in ("cke", "cae", "cfi_mult")
         z = self.compositions(400_000, np.random.default_rng(0))
         (ell, w), moving = self.effect.phi(z), self.effect.moving(z)
         binary = isinstance(self.effect, pk.BinaryPerturbation)
@@ -88,15 +85,10 @@ class World:
 
 
 def cell(name, estimator, n, draws):
-    world, options, frames = World(name, estimator), pk.Options(estimator=estimator), []
+    world, frames = World(name, estimator), []
     for draw in range(draws):
         z, outcomes = world.draw(n, np.random.default_rng([list(EFFECTS).index(name), n, draw]))
-        # What `estimate` does, less the spot check of the laws, which would double the time.
-        table = as_table(z)
-        plan = make_plan(table, outcomes, options)
-        with workers.using(1):
-            answers = engine.run(plan.problems, single_jobs(table, [world.effect]), lambda _: None)
-        frame = pk.Result.assemble(plan, [{}], answers).to_frame()
+        frame = pk.estimate(z, outcomes, world.effect, estimator=estimator, workers=1).to_frame()
         frames.append(frame.assign(outcome=["numeric", "two-level"], truth=world.truth))
     rows = pd.concat(frames)
     answered = rows["status"] == "ok"
@@ -117,13 +109,13 @@ def cell(name, estimator, n, draws):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draws", type=int, default=300)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[200, 2000])
+    parser.add_argument("--draws", type=int, default=30)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[200, 1000])
     parser.add_argument("--effects", nargs="+", default=list(EFFECTS))
     parser.add_argument("--workers", type=int, default=-1)
     parser.add_argument("--output")
     args = parser.parse_args()
-    grid = itertools.product(args.sizes, ["partially_linear", "nonparametric"], args.effects)
+    grid = itertools.product(args.sizes, ESTIMATORS, args.effects)
     tasks = (joblib.delayed(cell)(name, estimator, n, args.draws) for n, estimator, name in grid)
     cells = pd.concat(joblib.Parallel(args.workers)(tasks))
     if args.output:

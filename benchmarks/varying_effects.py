@@ -19,7 +19,7 @@ OUTCOMES_PER_TABLE = 6
 
 
 def by_sex(generator, gap, n=300, d=20):
-    """The slope differs by `gap` between two sexes, in one of which the part varies twice as much."""
+    """The slope differs by `gap` between the sexes. In one, the part varies twice as much."""
     logs, sex = 0.7 * generator.normal(size=(n, d)), generator.integers(2, size=n)
     logs[:, 0] *= 1 + sex
     signal = (0.5 + gap * (sex - 0.5)) * (logs[:, 0] - logs[:, 1])
