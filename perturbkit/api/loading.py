@@ -142,5 +142,5 @@ def description_of(
         "settings": {"estimator": UNKNOWN, "learner": UNKNOWN, "level": LEVEL, **settings},
     }
     fields |= {name: stored[name] for name in attrs.fields_dict(Description) if name in stored}
-    outcomes = {name: levels and tuple(levels) for name, levels in fields["outcomes"].items()}
-    return Description(**fields | {"outcomes": outcomes})
+    fields["outcomes"] = {name: own and tuple(own) for name, own in fields["outcomes"].items()}
+    return Description(**fields)

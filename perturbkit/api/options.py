@@ -93,7 +93,7 @@ class Options:
     reference: Any = attrs.field(default=None)
     compare: Sequence[Any] | None = None
     depth: bool | None = None
-    estimator: Estimator = attrs.field(default=defaults.ESTIMATOR, converter=_estimator)
+    estimator: Estimator = attrs.field(default=defaults.ESTIMATOR, converter=_estimator)  # type: ignore[assignment]
     nuisances: str | None = attrs.field(default=None, converter=_nuisances)
     learner: Any = attrs.field(default=None, converter=_learner)
     folds: Any = attrs.field(default=defaults.FOLDS)

@@ -106,7 +106,7 @@ def locate(
             # Rounded, so that no learner can read ℓ or the columns' order in the last digits.
             ws.append(w.round(13).astype(np.float32))
     arrays = map(np.concatenate, zip(*(piece.arrays() for piece in pieces), strict=True))
-    return Coordinates(pieces[0].is_jump, *arrays), np.concatenate(ws or [np.empty(0)])
+    return Coordinates(pieces[0].is_jump, *arrays), np.concatenate(ws or [np.empty(0, np.float32)])
 
 
 def learner_inputs(w: Array, covariates: Array) -> Array:

@@ -14,6 +14,10 @@ from perturbkit.simplex import Array
 from perturbkit.study import Design
 
 
+def _as_tuple(codes: Sequence[str]) -> tuple[str, ...]:
+    return tuple(codes)
+
+
 @attrs.frozen(eq=False)
 class Estimate:
     """One row's numbers by column name, with what further inference and plots need.
@@ -26,12 +30,12 @@ class Estimate:
         method: The `nuisances`, the `estimator`, and whether the `average` is plain or weighted.
     """
 
-    numbers: dict[str, float]
+    numbers: dict[str, Any]
     status: str = Status.OK.value
     note: str = ""
     contributions: Array | None = None
     details: Array | None = None
-    codes: tuple[str, ...] = attrs.field(default=(), converter=tuple)
+    codes: tuple[str, ...] = attrs.field(default=(), converter=_as_tuple)
     method: dict[str, str] = attrs.field(factory=dict)
 
 
@@ -68,7 +72,7 @@ def averaged(repeats: Sequence[Estimate], design: Design) -> Estimate:
     for suffix in ("", "_among_moving"):
         variance = np.mean(np.square(columns[f"std_error{suffix}"]))
         numbers[f"std_error{suffix}"] = np.sqrt(variance + np.var(columns[f"estimate{suffix}"]))
-    contributions = np.mean([e.contributions for e in repeats], axis=0, dtype=float)  # type: ignore[arg-type]
+    contributions = np.array([e.contributions for e in repeats]).mean(axis=0, dtype=float)
     contributions *= numbers["std_error"] / np.sqrt(design.variance(contributions))
     most_noted = max(repeats, key=lambda estimate: len(estimate.codes))
     return attrs.evolve(most_noted, numbers=numbers, contributions=contributions.astype(np.float32))

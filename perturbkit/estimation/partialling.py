@@ -48,7 +48,7 @@ def partial_out(
         residuals = without_features.residuals((y - slope * ell)[None])[0]
         return without_features.undo_leverage(residuals, design.weigh(instrument))
 
-    return Partialled(instrument, *sides, errors), exact[0] / left, exact[1] / left
+    return Partialled(instrument, sides[0], sides[1], errors), exact[0] / left, exact[1] / left
 
 
 def _blended(

@@ -23,8 +23,8 @@ class Position:
 class Path:
     """A directional perturbation at the samples z (m, d)."""
 
-    def __init__(self, effect: Perturbation, z: Array) -> None:
-        self._effect: Any = effect
+    def __init__(self, effect: Any, z: Array) -> None:
+        self._effect = effect
         self._z = z
         with np.errstate(all="ignore"):
             velocity = np.nan_to_num(self._effect.velocity(z))

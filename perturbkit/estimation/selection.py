@@ -68,7 +68,7 @@ def interaction_evidence(nuisances: Nuisances, errors: Array) -> tuple[Array, Ar
     named, others = np.s_[..., : modifiers.n_covariates], np.s_[..., modifiers.n_covariates :]
     needed = np.empty(t.shape)
     for family, price, otherwise in [
-        (named, COVARIATE_PRICE, threshold(modifiers.n_covariates)),
+        (named, COVARIATE_PRICE, float(threshold(modifiers.n_covariates))),
         (others, PRICE, OVERWHELMING),
     ]:
         count = relevant[family].sum(axis=-1, keepdims=True)

@@ -67,7 +67,7 @@ class StackedDesign(Design):
             return values.astype(dtype, copy=False)
         # Padding goes to one spare cell at the end.
         cells = np.where(self.is_real, self.rows + width * np.arange(n_effects)[:, None], -1)
-        wide = np.zeros((*values.shape[:-2], n_effects * width + 1), dtype)
+        wide: Array = np.zeros((*values.shape[:-2], n_effects * width + 1), dtype)
         wide[..., cells] = values
         return wide[..., :-1].reshape(*values.shape[:-1], width)
 

@@ -86,8 +86,8 @@ def summarise(
     contributions = (unit * contributions).astype(np.float32)
     details = _details(problem, rows, nuisances, is_real)
     return [
-        _estimate(own | dict(zip(columns, line, strict=True)), problem, *arrays)
-        for own, line, *arrays in zip(counts, table, contributions, details, strict=True)
+        _estimate(own | dict(zip(columns, line, strict=True)), problem, errors, detail)
+        for own, line, errors, detail in zip(counts, table, contributions, details, strict=True)
     ]
 
 

@@ -67,9 +67,9 @@ def encode(
     samples = _with_weight(samples)
     outcomes = _outcomes(samples, reference, compare, notes)
     missing = _missing(samples, outcomes, compare)
-    wanted = np.ones(len(samples.rows), dtype=bool)
+    wanted: Array = np.ones(len(samples.rows), dtype=bool)
     if outcomes:
-        wanted = ~np.isnan([outcome.values for outcome in outcomes]).all(axis=0)
+        wanted = np.any([~np.isnan(outcome.values) for outcome in outcomes], axis=0)
     everyone, samples = samples, samples.without("no outcome", ~wanted)
 
     covariates, matched = [], samples

@@ -86,8 +86,10 @@ class PerPart:
         basis = self._basis(int(weighted.n_informative // SAMPLES_PER_CONTROL))
         controls = LeastSquares(np.concatenate([main, basis]), weighted)
         if weighted.weights is None and not self._has_fixed_effects:
-            left = ell - predicted[0], working.y - predicted[1]
-            partialled = Partialled(left[0], *left, lambda slope: left[1] - slope * left[0])
+            left = [ell - predicted[0], working.y - predicted[1]]
+            partialled = Partialled(
+                left[0], left[0], left[1], lambda slope: left[1] - slope * left[0]
+            )
             centre = predicted[0]
         else:
             plain = None if design.groups is None else LeastSquares(main, weighted)

@@ -66,7 +66,7 @@ class Batch:
                 alike[job.kind, min(size, 2), min(d - size, 2)].append(k)
         # The last sample's column stands for every sample that has none of the parts.
         inside, outside = self.shares[:, n - 1 :]
-        found = {}
+        found: dict[int, Coordinates] = {}
         for members in alike.values():
             effect, z = collapse(self.jobs[members[0]].effect, inside, outside, d)
             try:

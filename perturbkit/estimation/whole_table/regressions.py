@@ -152,7 +152,11 @@ class Stack(_Regression):
         batch, controls, design = self.batch, self.batch.fits.controls, self.design
         left = design.weigh(first_fit.residuals(self.ell[None])[0])
         left /= np.sqrt(np.vecdot(left, left))[:, None] + 1e-30
-        shares = None if self.is_jump else design.on_all(self._is_real / design.n_samples[:, None])
+        shares = (
+            None
+            if self.is_jump
+            else design.on_all(self._is_real / np.expand_dims(design.n_samples, -1))
+        )
         strengths, blocks = controls.strengths(design.on_all(left), shares), []
         for k, member in enumerate(self.members):
             parts, rows, cells = batch.parts(member.job), self.fitted[k], self.cells[k]
