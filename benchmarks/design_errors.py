@@ -40,6 +40,11 @@ def log_odds(signal, generator, cases=None):
     return ill.astype(int), {"scale": "log_odds"}
 
 
+def sampled_by_outcome(signal, generator):
+    ill, options = log_odds(signal, generator)
+    return ill, options | {"weights": np.where(ill, 1.0, 8.0)}
+
+
 def paired_log_odds(signal, generator):
     latent = (signal + generator.gumbel(size=len(signal))).reshape(-1, 2)
     ill = latent == latent.max(axis=1, keepdims=True)
@@ -74,6 +79,7 @@ DESIGNS = {  # the outcome, and how many samples it takes at most
     "20 pairs": (lambda *given: within(*given, visits=2), 40),
     "log odds": (log_odds, None),
     "log odds, 30 cases": (lambda *given: log_odds(*given, cases=30), None),
+    "log odds, weighted by outcome": (sampled_by_outcome, None),
     "log odds in pairs": (paired_log_odds, None),
     "ordered": (ordered, None),
     "unordered": (unordered, None),

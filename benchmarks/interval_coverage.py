@@ -41,7 +41,8 @@ class World:
 
     def __init__(self, name, estimator):
         self.effect = pk.perturbation(name, **EFFECTS[name])
-        self.varies, self.zeros = estimator != "partially_linear", name in ("cke", "cae", "cfi_mult")
+        self.varies = estimator != "partially_linear"
+        self.zeros = name in ("cke", "cae", "cfi_mult")
         z = self.compositions(400_000, np.random.default_rng(0))
         (ell, w), moving = self.effect.phi(z), self.effect.moving(z)
         binary = isinstance(self.effect, pk.BinaryPerturbation)

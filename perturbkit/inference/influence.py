@@ -8,7 +8,7 @@ from perturbkit.study import Design
 
 #: The pooled variance counts for this many degrees of freedom beside the sandwich's own. It
 #: counts for more where a family's likelihood says what each error's variance should be.
-PRIOR_DF, LIKELIHOOD_DF = 10.0, 40.0
+PRIOR_DF, LIKELIHOOD_DF = 10.0, 80.0
 #: A unit that fits itself exactly would otherwise get an infinite error.
 MOST_LEVERAGE = 0.9
 _TINY = 1e-300
@@ -83,10 +83,10 @@ def _pooled_variance(
 ) -> Array:
     """Var Σ weights × errors, if the errors had the variances that the family expects, up to one
     factor, and one correlation within groups."""
-    expected = design.weigh(np.ones(errors.shape)) > 0  # each error's spread; padding has none
-    expected = expected.astype(float)
+    # Weights may follow the outcome, so the factor is measured where the weight is.
+    errors, expected = design.weigh(errors), design.weigh(np.ones(errors.shape))
     if precision is not None:
-        expected *= np.sqrt(precision)
+        expected = expected * np.sqrt(precision)
         weights, errors = weights / np.sqrt(precision), errors * precision
     squares, size = np.vecdot(errors, errors), np.vecdot(expected, expected)
     variance, weight = squares / size, np.vecdot(weights, weights)
