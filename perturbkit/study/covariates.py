@@ -172,7 +172,8 @@ def _can_be_absorbed(covariate: Covariate, design: Design) -> bool:
     if design.within is not None or levels == design.n_samples:
         return False
     if design.groups is None:
-        return not covariate.is_number and MANY_LEVELS < levels <= design.n_samples / 2
+        many = MOST_COLUMNS if covariate.is_number else MANY_LEVELS
+        return many < levels <= design.n_samples / 2
     nested = _is_constant_within(design.groups, codes)
     return nested and (levels == design.n_units or levels > MANY_LEVELS)
 

@@ -87,7 +87,7 @@ def slow_controls(fits, counts, part, rows, ell):
     summaries = everything @ fits.controls.summary_weights
     axes = (summaries + fits.controls._origin.T)[:, outcome_model.AXES]
     predictions = np.zeros((len(counts), 5))
-    for fold, model in enumerate(fits.outcomes[0][0].predictions._models):
+    for fold, model in enumerate(fits.outcome(0, 0).predictions._models):
         own = np.c_[
             everything @ model.slopes - model.offsets,
             model.from_subcomposition(rest[:, model.parts]),
@@ -128,7 +128,7 @@ def slow_screen_row(fits, counts, y, part, effect):
     safe, bold, left = r_l / (r_l @ ell), eased / (eased @ ell), 1 - used / (len(rows) - 1)
     noise = np.linalg.norm((bold - safe) * (r_y - (safe @ r_y) * r_l)) / np.sqrt(left)
     gap = (bold - safe) @ y / noise
-    trust = fits.outcomes[0][0].locality / (1 + (gap / partialling.DISAGREEMENT) ** 4)
+    trust = fits.outcome(0, 0).locality / (1 + (gap / partialling.DISAGREEMENT) ** 4)
     weights = safe + trust * (bold - safe)
     errors = (r_y - (weights @ y) * r_l) * np.sqrt((1 + used / n) / left)
     return weights @ y, corrected_error(weights, errors)

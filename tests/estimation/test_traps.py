@@ -34,7 +34,7 @@ def test_a_samples_count_of_a_part_does_not_reach_its_features_for_that_part(stu
         controls._summaries = Readout(features, fits.controls.summary_weights)
         controls._origin = fits.controls._origin
         controls.whole = controls._summaries.values + controls._origin
-        models = fits.outcomes[0][0].predictions._models
+        models = fits.outcome(0, 0).predictions._models
         model = OutcomeModel(features, controls.whole, models, fits.problem.folds[0])
         summaries, cell = controls.summaries(removals), removals.cells[0, sample]
         places = controls.picks(np.full(80, 3.0), np.array([part]), 80)
@@ -216,3 +216,28 @@ def test_a_very_strong_effect_is_not_attenuated():
     y = 3 * np.log(z[:, 2] + 1e-9) - 3 * np.log(1 - z[:, 2]) + generator.normal(size=2000)
     row = pk.estimate(z, y, "cfi_mult", part=2).to_frame().iloc[0]
     assert abs(row["estimate_among_moving"] - 3) < 3 * row["std_error_among_moving"] < 0.1
+
+
+@pytest.mark.parametrize("method", ["fit", "predict"])
+def test_a_shared_learner_that_fails_gives_status_rows(study, method):
+    def refuse(*_):
+        raise RuntimeError("not today")
+
+    broken = type("Broken", (Ridge,), {method: refuse})()
+    found = pk.screen(
+        study.counts, study.metadata["outcome"], "cfi_mult", learner=broken, workers=1
+    )
+    assert set(found.to_frame()["status"]) == {"failed"}
+    assert "not today" in found.to_frame()["note"][0]
+
+
+def test_a_shared_learner_is_fitted_once_for_each_fold(study):
+    sizes = []
+
+    class Counting(Ridge):
+        def fit(self, x, y):
+            sizes.append(x.shape)
+            return super().fit(x, y)
+
+    pk.screen(study.counts, study.metadata["outcome"], learner=Counting(), depth=False, workers=1)
+    assert sizes == [(320, 40)] * 5

@@ -43,7 +43,7 @@ class Batch:
     def predictions(self, outcome: int, repeat: int) -> Array:
         """The table of one outcome's predictions. Only the latest is kept."""
         if (outcome, repeat) not in self._predictions:
-            table = self.fits.outcomes[outcome][repeat].predictions.table(
+            table = self.fits.outcome(outcome, repeat).predictions.table(
                 self.removals, self.summaries
             )
             self._predictions = {(outcome, repeat): table}

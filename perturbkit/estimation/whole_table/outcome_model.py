@@ -83,12 +83,7 @@ def _views(shares: Array) -> tuple[Array, Array]:
 
 
 class OutcomeModel:
-    """Every sample takes its predictions from the fold that did not see it.
-
-    Attributes:
-        whole: The predictions (k, n) at the samples as they are.
-        local: Those among them that rest on a few parts, or on the covariates.
-    """
+    """Every sample takes its predictions from the fold that did not see it."""
 
     def __init__(
         self, features: Features, summaries: Array, models: Sequence[FoldModel], folds: Array
@@ -110,6 +105,7 @@ class OutcomeModel:
             for part in model.parts:
                 self._using.setdefault(part, set()).add(fold)
         self.local = np.vstack([self.whole[SUBCOMPOSITION], self.whole[COMMUNITY + 1 :]])
+        self.broad = self.whole[[COMMUNITY]]
 
     def table(self, removals: Removals, summaries: Array) -> Array:
         """The predictions (k, n + entries), the latter with the parts taken out."""

@@ -140,7 +140,7 @@ class Stack(_Regression):
         self._even_base = functools.cache(lambda: _Base(first_fit.extended(picked), count))
 
     def nuisances(self, outcome: int, repeat: int) -> Nuisances:
-        shared = self.batch.fits.outcomes[outcome][repeat]
+        shared = self.batch.fits.outcome(outcome, repeat)
         working, predictions = shared.working.among(self.fitted), self._predictions(outcome, repeat)
         base = self._even_base() if working.precision is None else self._base(working.precision)
         # The whole table's modifiers still carry a trace of L. That is close enough for a scan.
@@ -191,7 +191,7 @@ class Single(_Regression):
 
     def nuisances(self, outcome: int, repeat: int) -> Nuisances:
         fits, predictions = self.batch.fits, self._predictions(outcome, repeat)
-        shared = fits.outcomes[outcome][repeat]
+        shared = fits.outcome(outcome, repeat)
         working = shared.working.among(self.fitted)
         base = self._base(working.precision)
         centre = self.ell - base.fit.residuals(self.ell[None])[0]

@@ -1,6 +1,7 @@
 """Everything that is fitted once for the whole table."""
 
 import functools
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import attrs
@@ -14,7 +15,7 @@ from perturbkit.estimation.problem import Problem
 from perturbkit.estimation.sources import Map, one_by_one
 from perturbkit.estimation.whole_table.controls import Controls
 from perturbkit.estimation.whole_table.features import Features, Removals
-from perturbkit.estimation.whole_table.outcome_model import COMMUNITY, OutcomeModel, TrainingSet
+from perturbkit.estimation.whole_table.outcome_model import OutcomeModel, TrainingSet
 from perturbkit.estimation.whole_table.shared_learner import SharedLearner, fit_learner
 from perturbkit.simplex import Array
 from perturbkit.study import Outcome
@@ -32,7 +33,8 @@ class Predictions(Protocol):
     """Out-of-fold predictions of one outcome."""
 
     whole: Array  # (k, n), at the samples as they are
-    local: Array  # those of them that are no summary of the whole community
+    local: Array  # those of them that rest on a few parts, or on the covariates
+    broad: Array  # those that rest on the community's type
 
     def table(self, removals: Removals, summaries: Array) -> Array: ...
 
@@ -58,7 +60,6 @@ class SharedFits:
         problem: The samples in the order of everything here, in which groups are neighbours.
         given: The problem as it was given, and `order` the places of the samples in it.
         column: The number here of each column of the table.
-        outcomes: For each outcome, what each split says of it.
     """
 
     def __init__(self, given: Problem, parallel: Map = one_by_one) -> None:
@@ -69,44 +70,53 @@ class SharedFits:
         values = problem.values[:, problem.part_order].sorted_indices()
         self.features = features = Features(shares_of(values))
         self.covariates = np.vstack([problem.covariates.T, *_hinges(problem)], dtype=np.float32)
-
         self.controls = controls = Controls(features)
+        logs = controls.pooled(controls.commonest_logs(LOG_MODIFIERS), np.arange(problem.n_samples))
+        others = np.concatenate([controls.whole[:SUMMARY_MODIFIERS], logs])
+        self.modifiers = Modifiers.of(problem.features.T, others)
 
         targets = [outcome.target(problem.design)[0] for outcome in problem.outcomes]
         n_folds = problem.folds.max() + 1
         training = [folds != k for folds in problem.folds for k in range(n_folds)]
         fit = functools.partial(_fit, problem, features, controls.whole, targets)
-        by_fold = parallel(fit, training, slow=problem.learner is not None)
-        self.outcomes = [
-            [
-                self._shared(outcome, y, [models[k] for models in by_fold[first:][:n_folds]], folds)
-                for first, folds in zip(
-                    range(0, len(training), n_folds), problem.folds, strict=True
+        by_training_set = parallel(fit, training, slow=problem.learner is not None)
+        self._outcomes: dict[tuple[int, int], SharedOutcome | Exception] = {}
+        for repeat, folds in enumerate(problem.folds):
+            by_fold = by_training_set[repeat * n_folds : (repeat + 1) * n_folds]
+            for k, models in enumerate(zip(*by_fold, strict=True)):
+                self._outcomes[k, repeat] = _or_error(
+                    self._assemble, problem.outcomes[k], targets[k], models, folds
                 )
-            ]
-            for k, (outcome, y) in enumerate(zip(problem.outcomes, targets, strict=True))
-        ]
-        logs = controls.pooled(controls.commonest_logs(LOG_MODIFIERS), np.arange(problem.n_samples))
-        others = np.concatenate([controls.whole[:SUMMARY_MODIFIERS], logs])
-        self.modifiers = Modifiers.of(problem.features.T, others)
 
-    def _shared(self, outcome: Outcome, y: Array, models: list[Any], folds: Array) -> SharedOutcome:
+    def outcome(self, outcome: int, repeat: int) -> SharedOutcome:
+        """One outcome's fits under one split. If they failed, each row that asks gets the error."""
+        if isinstance(found := self._outcomes[outcome, repeat], Exception):
+            raise found.with_traceback(None)
+        return found
+
+    def _assemble(
+        self, outcome: Outcome, y: Array, models: Sequence[Any], folds: Array
+    ) -> SharedOutcome:
         problem, summaries = self.problem, self.controls.whole
+        if errors := [model for model in models if isinstance(model, Exception)]:
+            raise errors[0]
         predictions: Predictions
         if suits(problem.learner, y):
             predictions = SharedLearner(problem, self.features, models, folds)
         else:
             predictions = OutcomeModel(self.features, summaries, models, folds)
-        working = linearise(
-            outcome, problem.design, np.vstack([self.covariates, predictions.whole])
-        )
-        local = LeastSquares(np.vstack([self.covariates, predictions.local]), problem.design)
-        broad = local.extended(np.vstack([summaries, predictions.whole[COMMUNITY:][:1]]))
-        left = [
-            np.mean(fit.whitened_residuals(y[None]) ** 2) / fit.share_left for fit in (local, broad)
-        ]
-        locality = np.interp(1 - left[1] / (left[0] + 1e-30), FOLLOWS_COMMUNITY, [1, 0])
-        return SharedOutcome(predictions, working, float(locality))
+        columns = np.vstack([self.covariates, predictions.whole])
+        working = linearise(outcome, problem.design, columns)
+        return SharedOutcome(predictions, working, self._locality(y, predictions))
+
+    def _locality(self, y: Array, predictions: Predictions) -> float:
+        def variance_left(fit: LeastSquares) -> Array:
+            return np.mean(fit.whitened_residuals(y[None]) ** 2) / fit.share_left
+
+        local = LeastSquares(np.vstack([self.covariates, predictions.local]), self.problem.design)
+        broad = local.extended(np.vstack([self.controls.whole, predictions.broad]))
+        gain = 1 - variance_left(broad) / (variance_left(local) + 1e-30)
+        return float(np.interp(gain, FOLLOWS_COMMUNITY, [1, 0]))
 
 
 def _hinges(problem: Problem) -> list[Array]:
@@ -124,11 +134,19 @@ def _hinges(problem: Problem) -> list[Array]:
 def _fit(
     problem: Problem, features: Features, summaries: Array, targets: list[Array], train: Array
 ) -> list[object]:
-    """Each outcome's model on one training set."""
+    """Each outcome's model on one training set, or the error that its fit raised."""
     training_set = functools.cache(lambda: TrainingSet(problem, features, summaries, train))
-    return [
-        fit_learner(problem, features, train, y)
-        if suits(problem.learner, y)
-        else training_set().fit(y)
-        for y in targets
-    ]
+
+    def model_of(y: Array) -> object:
+        if suits(problem.learner, y):
+            return fit_learner(problem, features, train, y)
+        return training_set().fit(y)
+
+    return [_or_error(model_of, y) for y in targets]
+
+
+def _or_error(function: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return function(*arguments)
+    except Exception as error:
+        return error

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import sparse
 
-from perturbkit.estimation.learners import fitted
+from perturbkit.estimation.learners import fitted, suits
 from perturbkit.estimation.least_squares import LeastSquares
 from perturbkit.estimation.problem import Problem
 from perturbkit.estimation.whole_table.features import Features, Removals
@@ -20,7 +20,8 @@ def fit_learner(problem: Problem, features: Features, train: Array, y: Array) ->
     design, y = problem.design.among(rows), y[rows]
     if problem.n_shifts or design.within is not None:  # fixed effects, which it could not learn
         shifts = problem.covariates[rows, problem.features.shape[1] :].T
-        y = LeastSquares(shifts, design).residuals(y[None])[0].round(9)
+        left = LeastSquares(shifts, design).residuals(y[None])[0].round(9)
+        y = left if suits(problem.learner, left) else y
     x = _inputs(features.shares[rows].toarray(), problem.features[rows])
     return fitted(problem.learner, x, y, design.weights, problem.seed)
 
@@ -37,7 +38,7 @@ class SharedLearner:
         self.whole = self._predict(
             everyone, sparse.csr_array(self._shares.shape), np.ones(len(folds))
         )
-        self.local = self.whole
+        self.local, self.broad = self.whole, self.whole[:0]
 
     def table(self, removals: Removals, summaries: Array) -> Array:
         """The predictions (1, n + entries), the latter with the parts taken out."""

@@ -69,7 +69,7 @@ def _estimates(stack: Stack, outcome: int, repeat: int) -> list[Estimate]:
     problem = stack.batch.fits.given
     settled: dict[int, Estimate] = {}
     # A failure of one effect must not touch the others, so they are then all tried alone.
-    with contextlib.suppress(ArithmeticError, np.linalg.LinAlgError), np.errstate(all="ignore"):
+    with contextlib.suppress(Exception), np.errstate(all="ignore"):
         settled = _shortcut(stack, outcome, repeat)
     return [
         settled.get(place) or estimate_from(problem, Single(stack, place), outcome, repeat)
