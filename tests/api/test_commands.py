@@ -115,6 +115,8 @@ def test_part_names_stay_text_and_twins_can_be_told_apart(command, files, study)
 
 def test_the_demo_finds_its_planted_effects(command, tmp_path):
     done = command("demo", "--folder", tmp_path)
+    assert "Does the composition matter? Yes" in done.out
+    assert "Which parts drive it?" in done.out
     assert "Found 5 of the 5" in done.out
     assert (tmp_path / "report.html").exists()
 
