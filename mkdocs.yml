@@ -7,27 +7,30 @@ theme:
 
 nav:
   - Home: index.md
-  - Analysing:
+  - Screening a table:
       - Screening and estimating: screening.md
       - Three questions: questions.md
-      - Which parts differ: differential.md
-      - From MaAsLin, ANCOM-BC or LinDA: from-other-tools.md
-      - Choosing an effect: effects.md
-      - Moving a fixed amount: reallocation.md
       - Study designs: designs.md
       - Files: files.md
       - Guards: guards.md
-      - Inference: inference.md
       - Plots and the report: report.md
-      - The usual analyses: baselines.md
       - Large jobs: scaling.md
+  - Other questions:
+      - Which parts differ: differential.md
+      - Choosing an effect: effects.md
+      - Moving a fixed amount: reallocation.md
+      - Estimators, contrasts and doses: inference.md
+  - Checking:
+      - Checking an analysis: checks.md
+      - The usual analyses: baselines.md
   - Studies:
+      - Crohn's disease: studies/crohns.md
+      - A microbiome screen: studies/microbiome.md
+      - Repeated visits: studies/hmp2.md
+      - Children's days: studies/activity.md
       - Why ordinary tools fail: why.md
       - Census communities: studies/census.md
       - School diversity: studies/schools.md
-      - Children's days: studies/activity.md
-      - A microbiome screen: studies/microbiome.md
-      - Crohn's disease: studies/crohns.md
   - Predicting:
       - Prediction: prediction.md
       - Augmentation: augmentation.md

@@ -14,13 +14,14 @@ def study(folder: Path, quick: bool = False, figures: Path | None = None) -> Tab
     counts = pk.read_table(folder / "taxatable.txt")
     ph = pk.read_metadata(folder / "mapping.txt")["pH"]
 
-    screen = pk.screen(counts, ph).to_frame()
+    result = pk.screen(counts, ph)
+    screen = result.to_frame()
     marginal = [pk.baseline(counts, ph, f"marginal_{kind}") for kind in ("abundance", "presence")]
-    tested = pd.concat([screen, *(result.to_frame() for result in marginal)])
+    tested = pd.concat([screen, *(test.to_frame() for test in marginal)])
     tested = tested[tested["status"] == "ok"].groupby("effect", sort=False)["q_value"]
     discoveries = tested.agg(tested="size", found=lambda q: (q <= 0.05).sum()).reset_index()
 
-    # Other learners fit part by part, so they get the most common parts. All stay in the table.
+    # Each part is shuffled in turn, so only the most common are compared. All stay in the table.
     common = (counts > 0).sum().nlargest(20 if quick else 40).index.tolist()
     learners = {
         "ridge": "ridge",
@@ -55,7 +56,7 @@ def study(folder: Path, quick: bool = False, figures: Path | None = None) -> Tab
     largest = coefficients.iloc[:, 1].abs().nlargest(7).index
     among_carriers = {"estimate_among_moving": "θ", "std_error_among_moving": "std_error"}
     compared = scaled.loc[largest, ["name", *among_carriers]].rename(columns=among_carriers)
-    top = screen.nsmallest(8, "p_value")
+    overall = result.overall()[["p_value", "measure", "explained", "ci_low", "ci_high"]]
     if figures:
         save(pk.report.plot_stability(effects, top=8), figures / "microbiome-stability.png")
         save(
@@ -64,9 +65,8 @@ def study(folder: Path, quick: bool = False, figures: Path | None = None) -> Tab
         )
     return {
         "microbiome-discoveries": discoveries,
-        "microbiome-screen": top[
-            ["effect", "name", "estimate", "ci_low", "ci_high", "q_value", "n_moving"]
-        ],
+        "microbiome-overall": overall.rename(columns={"explained": "estimate"}),
+        "microbiome-drivers": result.drivers()[["name", "size", "direction", "q_value"]],
         "microbiome-stability": agreement[columns],
         "microbiome-log-contrast": compared.join(coefficients),
     }

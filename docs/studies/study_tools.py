@@ -38,7 +38,7 @@ def markdown(frame: pd.DataFrame) -> str:
 
 
 def save(axes: Any, path: Path) -> None:
-    axes.figure.savefig(path, dpi=80)
+    axes.figure.savefig(path, dpi=110)
 
 
 def main(study: Callable[[Path, bool, Path | None], Tables], about: str | None) -> None:

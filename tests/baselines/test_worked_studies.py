@@ -17,7 +17,7 @@ def run(data_dir, monkeypatch):
     def tables(name):
         path = data_dir / importlib.import_module("regenerate").DATA[name]
         found = importlib.import_module(name).study(path, quick=True)
-        page = DOCS / {"election": "why.md", "hmp2": "designs.md"}.get(name, f"studies/{name}.md")
+        page = DOCS / ("why.md" if name == "election" else f"studies/{name}.md")
         included = re.findall(r"results/([\w-]+)\.txt", page.read_text(encoding="utf-8"))
         assert sorted(included) == sorted(found)
         return found
@@ -73,10 +73,10 @@ def test_microbiome(run):
     tables = run("microbiome")
     found = tables["microbiome-discoveries"].set_index("effect")["found"]
     assert found["marginal_presence"] > 5 * found["cke"] + 50
-    assert found["marginal_abundance"] > 3 * found["cfi_mult"] > 0
-    first = tables["microbiome-screen"].iloc[0]
-    assert first["name"] == "Lactobacillus crispatus"
-    assert (first["effect"] == "cfi_mult") == (first["estimate"] < 0)
+    assert found["marginal_abundance"] > 3 * found["cfi_mult"] + 30
+    assert tables["microbiome-overall"]["p_value"].item() < 0.01
+    directions = tables["microbiome-drivers"].set_index("name")["direction"]
+    assert directions["Lactobacillus crispatus"] == -1
     pairs = tables["microbiome-stability"].query("first != 'default'")
     agreement = pairs.groupby("effect")["rank_correlation"].mean()
     assert agreement["cfi_mult"] > agreement["permutation_importance"] + 0.2
