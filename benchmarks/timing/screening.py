@@ -53,7 +53,7 @@ def cases(scratch: Path) -> Iterator[Case]:
     counts = pk.read_table(files[0], metadata=metadata).loc[metadata.index]
     bmi, plain = metadata["bmi"], functools.partial(pk.screen, counts, metadata["bmi"])
     peer = peer_screen(counts, bmi)
-    yield Case("screen HMP for BMI, 4,447 × 561", plain, target=100, runs=2, **peer)
+    yield Case("screen HMP for BMI, 4,436 × 561", plain, target=400, runs=2, **peer)
     line = command(
         "screen",
         files[0],
@@ -70,7 +70,7 @@ def cases(scratch: Path) -> Iterator[Case]:
     yield Case(
         "screen a simulated study, 400 × 100",
         lambda: pk.screen(*small),
-        target=10,
+        target=20,
         **peer_screen(*small),
     )
 
@@ -84,6 +84,17 @@ def cases(scratch: Path) -> Iterator[Case]:
         ("nonparametric", lambda: plain(estimator="nonparametric"), 4),
     ]:
         yield Case(f"screen HMP {job}", ours, "the plain screen", plain, 1 / most, runs=2)
+
+    yield Case("screen HMP on two cores", plain, "one core", lambda: plain(workers=1), 1.6, runs=2)
+    yield Case(
+        "screen HMP, with all three answers",
+        lambda: plain().tables(),
+        "the plain screen",
+        plain,
+        1 / 2,
+        runs=2,
+    )
+    yield from many_outcomes()
 
     result = plain()
     scores = result.influence.dropna(axis=1).to_numpy(float)[:, :, None]
@@ -109,6 +120,17 @@ def cases(scratch: Path) -> Iterator[Case]:
     )
     yield from single_effects()
     libraries = python("-c", "import pandas, sklearn")
+    ravel = data_dir() / "ravel"
+    line = [
+        "screen",
+        ravel / "taxatable.txt",
+        "--metadata",
+        ravel / "mapping.txt",
+        "--outcome",
+        "pH",
+    ]
+    job = "the screen command on Ravel, with all three answers"
+    yield Case(job, command(*line), "import pandas, sklearn", libraries, 1 / 2)
     yield Case("perturbkit --help", command("--help"), "import pandas, sklearn", libraries, 1)
     yield Case(
         "import perturbkit",
@@ -116,6 +138,20 @@ def cases(scratch: Path) -> Iterator[Case]:
         "import pandas, sklearn",
         libraries,
         1 / 1.2,
+    )
+
+
+def many_outcomes() -> Iterator[Case]:
+    study = pk.simulate_study(1000, 400, seed=7)
+    noise = np.random.default_rng(0).normal(size=(1000, 100))
+    outcomes = pd.DataFrame(noise + study.metadata[["outcome"]].to_numpy(), study.counts.index)
+    yield Case(
+        "screen 100 outcomes, 1,000 × 400",
+        lambda: pk.screen(study.counts, outcomes),
+        "one outcome",
+        lambda: pk.screen(study.counts, outcomes[0]),
+        1 / 15,
+        runs=1,
     )
 
 

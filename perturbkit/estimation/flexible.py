@@ -58,7 +58,9 @@ def _shapes(nuisances: Nuisances) -> list[Term]:
 def spread_of_ell(nuisances: Nuisances) -> Array:
     """The standard deviation of L given W, from a shrunk fit to the size of its residuals."""
     distance = np.abs(nuisances.ell_residual)
-    fitted = distance - nuisances.controls.shrunk(0.5).residuals(distance[None])[0]
+    # No person gets a spread of their own: the two residuals of a pair are always alike in size.
+    centred = nuisances.controls.design.absorb(distance)
+    fitted = distance.mean() + centred - nuisances.controls.shrunk(0.5).residuals(distance[None])[0]
     # A normal's standard deviation is 1.25 times its mean distance.
     return 1.25 * np.clip(fitted, distance.mean() / 3, 3 * distance.mean())
 

@@ -186,3 +186,14 @@ def test_a_plugins_family_works_with_any_effect(trial, sm, monkeypatch):
     visits = trial.generator.poisson(np.exp(trial.predictor / 2))
     peer = sm.Poisson(visits, sm.add_constant(trial.x)).fit(disp=0)
     assert_close(trial.row(visits, scale="log_rate"), peer.params[1], peer.bse[1])
+
+
+def test_a_dose_response_follows_the_design():
+    trial = Trial(5)
+    y = trial.predictor + 3 * np.repeat(trial.x[::2, 0], 2) + trial.generator.normal(size=N)
+    found = pk.dose_response(
+        trial.z, y, "cfi_mult", part=0, covariates=trial.age, within=trial.pair
+    )
+    frame = found.to_frame()
+    assert len(frame) == 9
+    assert ((frame["estimate"] - SLOPE * frame["dose"]).abs() <= 3 * frame["std_error"]).all()
