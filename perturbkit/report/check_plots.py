@@ -135,23 +135,24 @@ def plot_reliability(evaluation: Any, label: Any = None, *, ax: Axes | None = No
 def plot_truth(result: ResultLike, truth: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Estimates beside the known effects of a simulation, in columns `effect`, `part`, `truth`.
 
-    Each real effect has a line of its own. The true zeros of one effect share a line.
+    Each real effect has a line of its own. The true zeros of one effect share a line. The lines
+    name the effect and not its step, since a truth is an `estimate` and no `change`.
     """
     known = chosen(result, {}).merge(truth, on=["effect", "part"])
     real = known[known["truth"] != 0].reset_index(drop=True)
     zeros = known[(known["truth"] == 0) & (known["status"] == "ok")]
-    names = [f"{style.shortened(row.label)}\n{row.doing}" for row in real.itertuples()]
+    names = [f"{style.shortened(row.label)}\n{row.effect}" for row in real.itertuples()]
     ax = style.axes(ax, (drawing.FULL_WIDTH, 1.5 + 0.35 * (len(real) + 2)))
     if not len(real) + len(zeros):
         return style.nothing(ax)
     level = percent(result.description.settings["level"])
     points = style.intervals(ax, real, real.index, 0, "estimate", "ci_low", "ci_high")
     entries = [(points, f"estimate, with {level} interval")]
-    for doing, rows in zeros.groupby("doing", sort=False):
+    for effect, rows in zeros.groupby("effect", sort=False):
         heights = len(names) + 0.6 * (np.arange(len(rows)) * 0.618 % 1 - 0.5)
         ax.scatter(rows["estimate"], heights, 9, color=style.COLOURS[0], alpha=0.5, linewidths=0)
         found = (rows["q_value"] <= FOUND).sum()
-        names.append(f"{len(rows):,} true zeros, {found:,} with q ≤ {FOUND}\n{doing}")
+        names.append(f"{len(rows):,} true zeros, {found:,} with q ≤ {FOUND}\n{effect}")
     truths = np.r_[real["truth"], np.zeros(len(names) - len(real))]
     look = {"color": style.COLOURS[1], "markersize": 14, "markeredgewidth": 2}
     entries.append((ax.plot(truths, range(len(names)), "|", **look)[0], "truth"))
