@@ -5,6 +5,9 @@ from numpy.typing import ArrayLike
 
 Array = np.ndarray
 
+#: What all the parts that a change does not name are called together.
+REST = "the rest"
+
 
 def closure(x: ArrayLike) -> Array:
     """C(x) = x / Σx. A row of zeros stays zero.

@@ -10,6 +10,7 @@ from sklearn.base import is_classifier
 from perturbkit import defaults, registry
 from perturbkit.api import jobs as building
 from perturbkit.api.checkpoints import checkpoint_for, label_jobs
+from perturbkit.api.findings import MOST_OUTCOMES_UNASKED, ON_REQUEST
 from perturbkit.api.keywords import EffectKeywords, takes_options
 from perturbkit.api.options import Options
 from perturbkit.api.plan import Plan, make_plan
@@ -63,7 +64,10 @@ def screen(
     """
     chosen, settings = split_keywords(_or_default(effects, sets), options)
     resolved, make_jobs = screen_request(table, chosen, parts, sets)
-    return attrs.evolve(analyse(table, outcome, resolved, settings, make_jobs), is_screen=True)
+    result = analyse(table, outcome, resolved, settings, make_jobs)
+    if len(result.description.outcomes) > MOST_OUTCOMES_UNASKED:
+        result.description.notes.append(ON_REQUEST)
+    return attrs.evolve(result, is_screen=True)
 
 
 def _or_default(effects: Any, sets: Any) -> Any:

@@ -204,7 +204,7 @@ def _try_questions(
     problem, errors, power = plan.problems[0], [], []
     if plan.table.values.data.min() >= 0:
         clades = list(clades_of(plan.table.lineages).values())
-        setting = Setting(problem, plan.description.depth_adjusted, clades)
+        setting = Setting(problem, clades)
         trials = Trials(setting, registry.family(scale), fold_change, slope)
         trials.check_sizes(samples)
         total = len(recipes) * (1 + len(samples))

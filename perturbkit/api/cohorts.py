@@ -57,9 +57,10 @@ def pool_cohorts(results: Sequence[Any] | Mapping[str, Any]) -> SavedResult:
 
 
 def pool_subgroups(result: Any) -> SavedResult:
-    """`result.pooled()` in the same form."""
-    tables = {"cohorts": result.to_frame()}
-    return SavedResult("pooled", result.description, {}, result.pooled(), tables)
+    """`result.pooled()` in the same form, with each subgroup's answers too."""
+    frame = result.pooled()
+    tables = {"cohorts": result.to_frame(), **result.tables()}
+    return SavedResult("pooled", result.description, {}, frame, tables)
 
 
 def _is_path(value: object) -> bool:

@@ -59,6 +59,9 @@ def frame_of(rows: Sequence[EffectRow], level: float) -> pd.DataFrame:
     )
     frame = frame.astype({name: int for name in _COUNTS if frame[name].notna().all()})
     changes = _changes(frame, np.array([row.step.size for row in rows], dtype=float))
+    if of_changes := [row.of_changes for row in rows if row.of_changes is not None]:
+        tests = {"p_value": "p_change", "q_value": "q_change"}
+        changes = frame_of(of_changes, level)[[*changes, *tests]].rename(columns=tests)
     if (is_log := np.array([row.scale.startswith("log_") for row in rows])).any():
         changes = changes.assign(**ratio_columns(changes, is_log))
     labels = pd.DataFrame([row.labels for row in rows], columns=None if rows else _ALWAYS)

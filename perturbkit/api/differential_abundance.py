@@ -74,7 +74,9 @@ def differential(
         raise unknown("value of `relative_to`", relative_to, YARDSTICKS)
     settings = {"level": Options(level=level).level, "relative_to": relative_to}
     design = {"groups": groups, "within": within, "weights": weights, "subgroups": subgroups}
-    samples = align(table, exposure, covariates=covariates, depth=depth, **design)
+    samples = align(
+        table, exposure, covariates=covariates, depth=depth, called="exposure", **design
+    )
     cohort = encode(samples, reference, compare)
     frames = []
     for _, same_name in itertools.groupby(cohort.outcomes, lambda outcome: outcome.name):

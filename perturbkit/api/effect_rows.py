@@ -16,7 +16,10 @@ from perturbkit.study import Design, Outcome
 
 @attrs.frozen(eq=False)
 class EffectRow:
-    """One line of a result. `places` says where the estimate's samples are among all of them."""
+    """One line of a result. `places` says where the estimate's samples are among all of them.
+
+    A difference of two estimates also has `of_changes`, the difference of their changes.
+    """
 
     labels: dict[str, Any]
     estimate: Estimate
@@ -26,6 +29,7 @@ class EffectRow:
     folds: Array | None = None
     scale: str = Outcome.scale
     step: Step = NO_STEP
+    of_changes: "EffectRow | None" = None
 
 
 def outcome_labels(outcome: Outcome, subgroup: str | None) -> dict[str, str]:
@@ -42,7 +46,26 @@ def contributions_of(rows: Sequence[EffectRow], design: Design) -> Array:
 
 
 def difference(a: EffectRow, b: EffectRow, design: Design) -> EffectRow:
-    """a minus b, or a status row if that has no standard error."""
+    """a minus b, as estimates and as changes, or a status row if that has no standard error."""
+    of_changes = _minus(_as_change(a), _as_change(b), design)
+    return attrs.evolve(_minus(a, b, design), of_changes=of_changes)
+
+
+def _as_change(row: EffectRow) -> EffectRow:
+    """The row with its change for one step, among the samples that move, as its estimate.
+
+    Its contributions are scaled to that change's error, so it keeps the estimate's correlations.
+    """
+    numbers, contributions, size = row.estimate.numbers, row.estimate.contributions, row.step.size
+    if size is None or contributions is None or "std_error_among_moving" not in numbers:
+        return row.of_changes or row
+    error = size * numbers["std_error_among_moving"]
+    change = {"estimate": size * numbers["estimate_among_moving"], "std_error": abs(error)}
+    scaled = contributions * (error / numbers["std_error"])
+    return attrs.evolve(row, estimate=Estimate(numbers | change, contributions=scaled))
+
+
+def _minus(a: EffectRow, b: EffectRow, design: Design) -> EffectRow:
     labels = {
         key: value if value == b.labels.get(key, value) else f"{value} − {b.labels[key]}"
         for key, value in a.labels.items()

@@ -11,6 +11,15 @@ if TYPE_CHECKING:
     from perturbkit.api.findings_tables import FindingsTables
 
 
+#: Each outcome's answers cost about as much as a screen of one outcome. For more outcomes than
+#: this, printing, saving and the report do not compute them.
+MOST_OUTCOMES_UNASKED = 25
+ON_REQUEST = (
+    f"With more than {MOST_OUTCOMES_UNASKED} outcomes, the overall test, the drivers and the "
+    "parts' verdicts are computed only on request: give --answers (in Python, call `answers()`)."
+)
+
+
 class ResultFindings:
     """Each answer is computed when first asked for, and kept.
 
@@ -39,11 +48,17 @@ class ResultFindings:
         """
         return self._findings.parts.copy()
 
+    def answers(self) -> dict[str, pd.DataFrame]:
+        """All three tables by name, for any number of outcomes."""
+        return {"overall": self.overall(), "drivers": self.drivers(), "parts": self.parts()}
+
     def tables(self: Any) -> dict[str, pd.DataFrame]:
-        """The three answers of a screen by name, as they are printed and saved; else nothing."""
+        """The answers that are printed and saved: a screen's, if it has few outcomes or they have
+        been asked for."""
         if not self.is_screen or self._no_findings():
             return {}
-        return {"overall": self.overall(), "drivers": self.drivers(), "parts": self.parts()}
+        is_few = len(self.description.outcomes) <= MOST_OUTCOMES_UNASKED
+        return self.answers() if is_few or self._findings.are_computed else {}
 
     @functools.cached_property
     def _findings(self: Any) -> "FindingsTables":

@@ -14,6 +14,7 @@ from perturbkit.api.plan import Plan
 from perturbkit.api.progress import progress_bar
 from perturbkit.estimation.problem import Problem
 from perturbkit.findings import naming
+from perturbkit.findings.differential.multiplicity import simes
 from perturbkit.findings.drivers.families import clades_of
 from perturbkit.findings.drivers.selection import Candidate, Driver, select
 from perturbkit.findings.overall import DRAWS
@@ -49,6 +50,11 @@ class FindingsTables:
         self._keys = list(dict.fromkeys(key for asked in self._asked for key in asked.labels))
         self._clades = clades_of(plan.table.lineages)
         self._latest: Setting | None = None
+
+    @property
+    def are_computed(self) -> bool:
+        """Whether all three tables have been asked for already."""
+        return {"overall", "drivers", "parts"} <= vars(self).keys()
 
     @functools.cached_property
     def overall(self) -> pd.DataFrame:
@@ -171,8 +177,7 @@ class FindingsTables:
     def _setting(self, asked: _Asked) -> Setting:
         """Only one is kept at a time, since each is several times the size of the table."""
         if self._latest is None or self._latest.problem.covariates is not asked.problem.covariates:
-            has_depth = self._plan.description.depth_adjusted
-            self._latest = Setting(asked.problem, has_depth, list(self._clades.values()))
+            self._latest = Setting(asked.problem, list(self._clades.values()))
         return self._latest
 
     def _in_order(self, frame: pd.DataFrame) -> pd.DataFrame:
@@ -190,5 +195,5 @@ def _joint(levels: list[dict[str, Any]]) -> dict[str, Any]:
     means = {
         key: np.mean([row[key] for row in tested]) for key in ("explained", "ci_low", "ci_high")
     }
-    p = q_values(np.array([row["p_value"] for row in tested])).min()
+    (p,) = simes(np.array([[row["p_value"]] for row in tested]))
     return tested[0] | means | {"p_value": p, "n": max(row["n"] for row in levels)}

@@ -16,7 +16,7 @@ from perturbkit.perturbations import Perturbation, Simplex, labelled
 from perturbkit.perturbations.base import as_list
 from perturbkit.perturbations.laws import spot_check
 from perturbkit.perturbations.parameters import same_values
-from perturbkit.simplex import Array
+from perturbkit.simplex import REST, Array
 from perturbkit.study import Table
 
 #: The laws are checked on one part of a screen, chosen among about this many.
@@ -175,7 +175,7 @@ def _single(table: Table, name: str, effect: Perturbation, kind: int) -> Job:
         raise InputError(f"{name} needs a value for {wanted}. To try every part, use screen.")
     if len(named) == 1 and len(effect.focus()) == 1:
         return Job(name, table.parts.tolist()[effect.focus()[0]], effect, kind)
-    blocks = [" + ".join(table.names[k] for k in parts) or "the rest" for parts in named.values()]
+    blocks = [" + ".join(table.names[k] for k in parts) or REST for parts in named.values()]
     return Job(name, " → ".join(blocks), effect, kind)
 
 

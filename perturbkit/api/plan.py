@@ -114,6 +114,7 @@ def make_plan(
                 outcomes=[],
                 covariates=np.hstack([adjusted.features, *depths, adjusted.shifts]),
                 n_shifts=adjusted.shifts.shape[1],
+                depth_column=None if depth is None else adjusted.features.shape[1],
                 design=adjusted.design,
                 folds=_folds(cohort, places, adjusted.design, options),
                 estimator=options.estimator,

@@ -20,8 +20,7 @@ from perturbkit.estimation.moves import Substitution
 from perturbkit.execution import memory
 from perturbkit.perturbations import TowardSet, labelled
 from perturbkit.perturbations.base import as_list
-from perturbkit.report.reallocation_text import REST
-from perturbkit.simplex import Array
+from perturbkit.simplex import REST, Array
 from perturbkit.study import Table, as_table, oriented
 
 #: One regression holds several terms for every part, which suits a narrow table only.

@@ -78,7 +78,7 @@ class Result(ResultFindings, Saveable, ResultDisplay):
                     )
                 ]
         rows = list(itertools.chain(*by_outcome.values()))
-        description = attrs.evolve(plan.description, steps=phrases_by_effect(labels, steps))
+        description = attrs.evolve(plan.description, steps=phrases_by_effect(labels, effects))
         return cls(rows, description, plan.table.ids[plan.rows], plan.design, plan=plan)
 
     def __len__(self) -> int:
@@ -196,6 +196,9 @@ class Result(ResultFindings, Saveable, ResultDisplay):
     def contrast(self, first: Any, second: Any = None) -> "Result":
         """The first effect minus the second. Each is a selector, as in `find`.
 
+        `estimate` and `p_value` are for the difference of the estimates; `change` and `p_change`
+        for that of the changes per step, which is the one shown.
+
         Given one other result of a single row, on the same samples: this one minus that one.
         """
         if isinstance(first, Result):
@@ -212,7 +215,7 @@ class Result(ResultFindings, Saveable, ResultDisplay):
         return attrs.evolve(self, rows=[row], extra={})
 
     def subgroup_differences(self) -> "Result":
-        """Each effect's difference between every two subgroups.
+        """Each effect's difference between every two subgroups, with the columns of `contrast`.
 
         `p_any_difference` tests, for each effect, that all the subgroups share one value.
         """

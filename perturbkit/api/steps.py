@@ -6,8 +6,7 @@ from typing import Any
 import attrs
 
 from perturbkit.perturbations import BinaryPerturbation, Perturbation
-
-_REST = "the rest"
+from perturbkit.simplex import REST
 
 
 @attrs.frozen
@@ -23,7 +22,7 @@ class Step:
     size: float | None
 
     def naming(self, part: str) -> "Step":
-        part = part.removeprefix(f"{_REST} → ").removesuffix(f" → {_REST}")
+        part = part.removeprefix(f"{REST} → ").removesuffix(f" → {REST}")
         return Step(self.phrase.replace("{part}", part), self.size)
 
 
@@ -37,17 +36,38 @@ def step_of(effect: Perturbation | None, labels: Mapping[str, Any]) -> Step:
         return NO_STEP
     subject = labels["effect"] + (" for {part}" if labels["name"] else "")
     if "dose" in labels:
-        dose = f"{labels['dose']:+g}".replace("-", "−", int(labels["dose"] < 0))
-        return Step(f"a step of {dose} along {subject}", None)
-    if "wording" in vars(type(effect)):  # a subclass may move differently from its parent
+        dose, scale = _signed(labels["dose"], "g"), _dose_scale(effect)
+        phrase = f"a dose of {dose} ({scale})" if scale else f"a step of {dose} along {subject}"
+        return Step(phrase, None)
+    if _has_wording(effect):
         return Step(*effect.wording())
     verb = "applying" if isinstance(effect, BinaryPerturbation) else "a unit step along"
     return Step(f"{verb} {subject}", 1.0)
 
 
-def phrases_by_effect(labels: Sequence[Mapping[str, Any]], steps: Sequence[Step]) -> dict[str, str]:
-    """The phrase of each effect whose rows all have the same one."""
+def _has_wording(effect: Perturbation) -> bool:
+    return "wording" in vars(type(effect))  # a subclass may move differently from its parent
+
+
+def _dose_scale(effect: Perturbation) -> str:
+    """What the size of a dose means; blank if the effect does not say."""
+    if not _has_wording(effect):
+        return ""
+    phrase, size = effect.wording()
+    return f"{_signed(size, '.3g')} means {phrase}"
+
+
+def _signed(value: float, digits: str) -> str:
+    return f"{value:+{digits}}".replace("-", "−", int(value < 0))
+
+
+def phrases_by_effect(
+    labels: Sequence[Mapping[str, Any]], effects: Sequence[Perturbation | None]
+) -> dict[str, str]:
+    """The phrase of each effect whose rows all have the same one, or share a scale of doses."""
     phrases: dict[str, set[str]] = {}
-    for own, step in zip(labels, steps, strict=True):
-        phrases.setdefault(own["effect"], set()).add(step.phrase)
+    for own, effect in zip(labels, effects, strict=True):
+        scale = _dose_scale(effect) if effect is not None and "dose" in own else ""
+        phrase = f"doses, of which {scale}" if scale else step_of(effect, own).phrase
+        phrases.setdefault(own["effect"], set()).add(phrase)
     return {effect: min(own) for effect, own in phrases.items() if len(own) == 1 and min(own)}

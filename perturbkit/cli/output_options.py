@@ -109,12 +109,14 @@ class ResultOutput(ReportOutput):
         bool, option("--pool", None, "Pool the subgroups as cohorts, in --output too.", "Output")
     ] = False
 
-    def deliver(self, result: "Result", inputs: Iterable[Path]) -> None:
+    def deliver(self, result: "Result", inputs: Iterable[Path], answers: bool = False) -> None:
         """Write the files first, so that a closed pipe or a mistyped contrast loses nothing."""
         from perturbkit.api.cohorts import pool_subgroups
         from perturbkit.report import summary
 
         result = result.simultaneous() if self.simultaneous else result
+        if answers:
+            result.answers()
         pooled = pool_subgroups(result) if self.pool else None
         self.save(result if pooled is None else pooled, inputs)
         show_blocks(summary.blocks(result, self.top))

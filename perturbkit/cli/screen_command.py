@@ -1,9 +1,12 @@
+from typing import Annotated
+
 from perturbkit.cli.analysis_options import (
     AdjustmentOptions,
     EffectOptions,
     EngineOptions,
     OutcomeOptions,
     Sets,
+    option,
 )
 from perturbkit.cli.output_options import ResultOutput
 from perturbkit.cli.screen_inputs import load_screen
@@ -18,6 +21,10 @@ def run(
     engine: EngineOptions,
     output: ResultOutput,
     sets: Sets = None,
+    answers: Annotated[
+        bool,
+        option("--answers", None, "Answer the three questions for many outcomes too.", "Output"),
+    ] = False,
 ) -> None:
     """Estimate the effect of every part: by default, of multiplying it and of removing it."""
     from perturbkit.api import screen
@@ -29,4 +36,4 @@ def run(
         **adjustment.keywords(study, **outcome.keywords(study)),
         **engine.keywords(),
     )
-    output.deliver(result, inputs)
+    output.deliver(result, inputs, answers)

@@ -46,6 +46,7 @@ class Problem:
     outcomes: list[Outcome]
     covariates: Array  # (n, k): features and the log depth, and last the fixed effects
     n_shifts: int  # how many of those columns are indicators of fixed effects
+    depth_column: int | None  # which of them is the log depth, if any is
     design: Design
     folds: Array  # (repeats, n)
     estimator: Estimator

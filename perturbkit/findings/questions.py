@@ -42,8 +42,8 @@ class Setting:
     Its parts are in `problem.part_order`, so that no answer depends on the order of the columns.
     """
 
-    def __init__(self, problem: Problem, has_depth: bool, clades: Sequence[list[int]]) -> None:
-        self.problem, self._has_depth, self._clades = problem, has_depth, clades
+    def __init__(self, problem: Problem, clades: Sequence[list[int]]) -> None:
+        self.problem, self._clades = problem, clades
         self.place = np.argsort(problem.part_order)
 
     @functools.cached_property
@@ -101,20 +101,16 @@ class Setting:
     def with_table(self, values: sparse.csr_array, places: Array, design: Design) -> "Setting":
         """The same question of another table, whose rows have the covariates of these `places`."""
         problem = self.problem.among(places)
-        if self._has_depth:
-            problem.covariates[:, self._depth_column] = np.log(values.sum(axis=1))
+        if problem.depth_column is not None:
+            problem.covariates[:, problem.depth_column] = np.log(values.sum(axis=1))
         problem = attrs.evolve(problem, table=values, rows=np.arange(len(places)), design=design)
-        return Setting(problem, self._has_depth, self._clades)
-
-    @property
-    def _depth_column(self) -> int:
-        return self.problem.features.shape[1] - 1
+        return Setting(problem, self._clades)
 
     def _thinned(self, outcome: Outcome) -> tuple[Community, Outcome] | None:
         problem = self.problem
-        if not self._has_depth or np.median(self.values.sum(axis=1)) < FEWEST_READS:
+        if problem.depth_column is None or np.median(self.values.sum(axis=1)) < FEWEST_READS:
             return None
-        others = np.delete(problem.covariates, self._depth_column, axis=1)
+        others = np.delete(problem.covariates, problem.depth_column, axis=1)
         projection = Projection(others, problem.design)
         counts = at_one_depth(self.values, outcome, projection, problem.seed)
         if counts is None:

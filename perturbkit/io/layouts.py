@@ -23,7 +23,7 @@ from perturbkit.study.cells import is_gap
 from perturbkit.study.guards.evidence import NAME_THE_PARTS, PartsNotNamedError
 from perturbkit.study.lineage import is_lineage, is_part_label
 from perturbkit.study.orientation import ASSUMED, IN_COLUMNS, IN_ROWS, orientation_from_ids
-from perturbkit.study.table import refuse_repeated_ids
+from perturbkit.study.table import refuse_repeated_ids, why_synthetic
 
 _MOST_VARIABLES = 200  # rows of metadata above the parts
 
@@ -238,7 +238,12 @@ def _part_columns(layout: Layout, reading: Reading, known: Sequence[str] | None)
                 f"The first column of {sheet.name}, {sheet.header[0]!r}, could be IDs or a part. "
                 f"Give --id-column {sheet.header[0]!r}, or --id-column none. {NAME_THE_PARTS}"
             )
-    parts = unnamed_parts(sheet, free, alone=known is None and not excluded)
+    try:
+        parts = unnamed_parts(sheet, free, alone=known is None and not excluded)
+    except PartsNotNamedError as error:
+        if not reading.as_is and (reason := why_synthetic(layout.rows)):
+            raise PartsNotNamedError(reason) from error  # naming the parts would only lead to this
+        raise
     _note_unread(sheet, sorted(set(free) - set(parts)), "parts")
     return parts
 

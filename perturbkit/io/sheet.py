@@ -16,6 +16,8 @@ from perturbkit.io.table_body import SEP, Line, find_body
 from perturbkit.study import cells
 
 _CHUNK_CELLS = 500_000
+#: Up to this many columns, as in a long table, all are split when one is asked for.
+_NARROW = 8
 
 
 @attrs.define(slots=False, kw_only=True, eq=False)
@@ -97,8 +99,12 @@ class Sheet:
 
     def block(self, rows: Sequence[int], columns: Sequence[int]) -> np.ndarray:
         """The text of some cells."""
-        split = np.array([self.rows[row].text.split(SEP) for row in rows], dtype=object)
-        return _trimmed(split[:, columns])
+        return _trimmed(self._grid([self.rows[row] for row in rows])[:, columns])
+
+    def _grid(self, lines: list[Line]) -> np.ndarray:
+        """The cells as written. One split of all the lines is far quicker than one for each."""
+        written = SEP.join([line.text for line in lines]).split(SEP)
+        return np.array(written, dtype=object).reshape(len(lines), len(self.header))
 
     def cells_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The text of scattered cells, given in the order of their rows."""
@@ -114,7 +120,8 @@ class Sheet:
 
     def _split_off(self, column: int) -> np.ndarray:
         after = len(self.header) - 1 - column
-        if min(column, after) > 3 and self.n_rows * len(self.header) <= 20 * _CHUNK_CELLS:
+        splits_most = min(column, after) > 3 or len(self.header) <= _NARROW
+        if splits_most and self.n_rows * len(self.header) <= 20 * _CHUNK_CELLS:
             return self._all_text[:, column]
         if column <= after:
             texts = [row.text.split(SEP, column + 1)[column] for row in self.rows]
@@ -124,7 +131,7 @@ class Sheet:
 
     @cached_property
     def _all_text(self) -> np.ndarray:
-        return self.block(range(self.n_rows), range(len(self.header)))
+        return _trimmed(self._grid(self.rows))
 
     @cached_property
     def sample(self) -> np.ndarray:

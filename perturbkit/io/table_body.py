@@ -54,8 +54,9 @@ def find_body(all_rows: list[Line], name: str, notes: list[str]) -> Body:
     rows = [row for row in all_rows if _CONTENT.search(row.text) and row.text[:3] != "```"]
     if not rows:
         raise InputError(f"{name} is empty.")
-    margin = min(len(row.text) - len(row.text.lstrip(SEP)) for row in rows)
-    rows = [Line(row.number, row.text[margin:]) for row in rows] if margin else rows
+    if all(row.text.startswith(SEP) for row in rows):
+        margin = min(len(row.text) - len(row.text.lstrip(SEP)) for row in rows)
+        rows = [Line(row.number, row.text[margin:]) for row in rows]
     start = _header_position(rows[:60])
     header, titles, rows = rows[start].cells(), rows[:start], rows[start + 1 :]
     types, missing = (
@@ -72,7 +73,7 @@ def find_body(all_rows: list[Line], name: str, notes: list[str]) -> Body:
         notes.append(f"In {name}, rows that start with # are comments: {listing(hidden, 3)}.")
     if not rows:
         raise InputError(f"{name} has no rows of data below its first row, {listing(header, 3)}.")
-    widths = [row.width for row in rows]
+    widths = [row.text.count(SEP) + 1 for row in rows]  # as `width`, at half the cost
     header = _with_corner(header, rows, widths, name)
     _refuse_numbers_as_header(header, name)
     return Body(header, _fitted(rows, widths, len(header), name), types, missing, units)
@@ -137,6 +138,8 @@ def _without_comments(
     rows: list[Line], header: list[str], is_qiime_2: bool
 ) -> tuple[list[Line], list[Line]]:
     """The rows of data, and the comments. Outside QIIME's metadata, an ID may start with #."""
+    if not any("#" in row.text for row in rows):
+        return rows, []
     rows = [row for row in rows if "#q2:" not in row.text]
     marked = [row for row in rows if "#" in row.text[:9] and row.first.startswith("#")]
     is_qiime = words.QIIME_ID.fullmatch(header[0]) and not words.PART_ID.fullmatch(header[0])
@@ -211,6 +214,8 @@ def _with_corner(header: list[str], rows: list[Line], widths: list[int], name: s
 
 def _fitted(rows: list[Line], widths: list[int], width: int, name: str) -> list[Line]:
     """Pad short rows. A row that overflows has had its cells shifted."""
+    if set(widths) == {width}:
+        return rows
     fitted = []
     for row, own in zip(rows, widths, strict=True):
         if own > width:

@@ -8,12 +8,12 @@ import pandas as pd
 from perturbkit.errors import listing
 from perturbkit.simplex import Array
 from perturbkit.study.cells import folded, texts_of
-from perturbkit.study.variables import as_levels, missing
+from perturbkit.study.variables import as_levels, no_level_texts
 
 
 def unlabelled(column: pd.Series) -> Array:
     """Which samples have no level. Among words, "None" is an answer, such as no treatment."""
-    return missing(column) & np.array([folded(text) != "none" for text in texts_of(column)], bool)
+    return pd.Index(texts_of(column)).isin(no_level_texts(column))
 
 
 def clean_labels(labels: Array, given: Any) -> tuple[Array, Array, list[str]]:

@@ -28,7 +28,7 @@ def measured(frame: pd.DataFrame, description: Any) -> pd.DataFrame:
     exponential. `measure` names that number, `label` the part, `doing` the effect, and `where` the
     subgroup. `found` marks the findings, and `is_weighted` the weighted averages.
     """
-    rows = _completed(frame).reset_index(drop=True)
+    rows = _completed(naming.with_tests_of_changes(frame)).reset_index(drop=True)
     ratios = rows.reindex(columns=["ratio", "ratio_low", "ratio_high"])
     rows["is_ratio"] = ratios["ratio"].notna().groupby(rows["outcome"]).transform("any")
     for name, end in _ENDS.items():
@@ -97,7 +97,7 @@ def _is_weighted(rows: pd.DataFrame, description: Any) -> Any:
 
 
 def _effect_words(rows: pd.DataFrame, description: Any) -> dict[str, Any]:
-    has_steps = "amount" in rows or (rows["step"] != "").any()
+    has_steps = "amount" in rows or "p_change" in rows or (rows["step"] != "").any()
     levels_shown = set(zip(rows["outcome"], rows["level"], strict=True))
 
     def measure(outcome: str, level: str, is_ratio: bool) -> str:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from perturbkit.report import answers
 from perturbkit.report.measures import WHOLE, subgroup_words
-from perturbkit.report.reallocation_text import REST
+from perturbkit.report.reallocation_text import with_mirrored
 from perturbkit.report.rows import (
     ABOUT,
     FOUND,
@@ -21,6 +21,7 @@ from perturbkit.report.rows import (
     percent,
     strongest_first,
 )
+from perturbkit.simplex import REST
 
 # Okabe and Ito's colours. Series differ in their markers too, so colour is never the only cue.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
@@ -193,8 +194,10 @@ def dose_curves(rows: pd.DataFrame, description: Any, heading: str) -> list[Pane
             points, up = _banded(own), value_axis(own)
         group, groups = pd.factorize(own["where"].where(own["where"] != "", "Estimate"))
         points = points.set_axis(["y", "low", "high"], axis=1).assign(x=own["dose"], group=group)
-        along = " for ".join(filter(None, [first["effect"], first["label"]]))
-        across = Axis(f"Dose of {along} (0: as observed)")
+        # Where the effect has words of its own, they say what a dose means.
+        along = f" of {first['effect']}" * (first["effect"] not in description.steps)
+        part = f" for {first['label']}" * bool(first["label"])
+        across = Axis(f"Dose{along}{part} (0: as observed)")
         spread = "interval" if "n_cohorts" in own else "simultaneous band"
         up = attrs.evolve(up, label=f"{up.label}\nwith {level} {spread}")
         panels.append(Panel(heading, scope, across, up, points, list(groups)))
@@ -217,11 +220,11 @@ def gain_curves(rows: pd.DataFrame) -> list[Panel]:
     panels = []
     for scope, same in split(rows, rows, without="amount"):
         gains = _banded(same).set_axis(["y", "low", "high"], axis=1)
-        gains = gains.assign(x=same["amount"], source=same["source"], target=same["target"])
-        losses = gains.assign(x=-gains["x"], source=gains["target"], target=gains["source"])
+        gains = gains.join(same[["amount", "source", "target"]])
         up = value_axis(same)
-        start = gains.assign(x=0.0, y=up.reference, low=up.reference, high=up.reference)
-        every = pd.concat([gains, losses, start]).drop_duplicates(["source", "target", "x"])
+        start = gains.assign(amount=0.0, y=up.reference, low=up.reference, high=up.reference)
+        every = pd.concat([with_mirrored(gains), start])
+        every = every.rename(columns={"amount": "x"}).drop_duplicates(["source", "target", "x"])
         group, sources = pd.factorize(every["source"])
         every = every.assign(group=group).sort_values("x", kind="stable")
         for target in [part for part in sources if part in set(same["target"]) - {REST}] or [REST]:

@@ -11,8 +11,9 @@ from matplotlib.figure import Figure
 
 from perturbkit.errors import InputError, unknown
 from perturbkit.report import style
-from perturbkit.report.reallocation_text import REST, panels
-from perturbkit.report.rows import ABOUT, percent
+from perturbkit.report.reallocation_text import panels, with_mirrored
+from perturbkit.report.rows import ABOUT, percent, with_labels
+from perturbkit.simplex import REST
 
 __all__ = ["plot_reallocation", "plot_reallocation_curves"]
 
@@ -68,12 +69,10 @@ def plot_reallocation_curves(result: Any, **labels: Any) -> Figure:
 
     chosen = {side: labels.pop(side, None) for side in ("source", "target")}
     about, rows = _one_panel(result, labels)
-    # Taking from a part is the other side's gain, read from right to left.
-    mirrored = rows.assign(source=rows["target"], target=rows["source"], amount=-rows["amount"])
     if chosen["target"] is None:
         chosen["target"] = [t for t in _in_order(rows, "target") if t != REST] or REST
-    rows = pd.concat([rows, mirrored]).drop_duplicates(["source", "target", "amount"])
-    rows = _with_labels(rows, {side: v for side, v in chosen.items() if v is not None})
+    rows = with_mirrored(rows)
+    rows = with_labels(rows, {side: v for side, v in chosen.items() if v is not None})
     sources, targets = (_in_order(rows, side) for side in ("source", "target"))
     if max(len(sources), len(targets)) > MOST_PANELS:
         raise InputError(f"Name at most {MOST_PANELS} parts each as `source=` and `target=`.")
@@ -137,22 +136,11 @@ def _one_panel(result: Any, labels: dict[str, Any]) -> tuple[str, pd.DataFrame]:
     frame = result.to_frame()
     if not {"source", "target", "band_low"} <= set(frame):
         raise InputError("This plot needs the result of `reallocate`.")
-    frame = _with_labels(frame, labels)
+    frame = with_labels(frame, labels)
     for key in ABOUT:
         if key in frame and frame[key].nunique() > 1:
             raise InputError(f"The result has several values of {key}. Choose one with `{key}=`.")
     return next(panels(frame, result.description))
-
-
-def _with_labels(frame: pd.DataFrame, labels: dict[str, Any]) -> pd.DataFrame:
-    for key, wanted in labels.items():
-        if key not in frame:
-            raise unknown("column", key, frame.columns)
-        values = [str(v) for v in (wanted if pd.api.types.is_list_like(wanted) else [wanted])]
-        for value in set(values) - set(frame[key].astype(str)):
-            raise unknown(key, value, frame[key].unique())
-        frame = frame[frame[key].astype(str).isin(values)]
-    return frame
 
 
 def _in_order(rows: pd.DataFrame, side: str) -> list[Any]:

@@ -11,7 +11,6 @@ from perturbkit.report.rows import ABOUT, outcome_words, percent
 from perturbkit.report.text import Block, Heading, TextTable
 
 #: What a source or a target is called when it is all the other parts.
-REST = "the rest"
 MOST_PAIRS, MOST_AMOUNTS = 60, 3
 
 
@@ -46,6 +45,12 @@ def of_changes(result: Any) -> Iterator[Block]:
 def of_best(best: Any) -> Iterator[Block]:
     yield from text.analysed(best.description)
     yield from _best(best.to_frame(), best.composition, best.description)
+
+
+def with_mirrored(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each move from its other side too: a gain from a part is that part's loss."""
+    mirrored = rows.assign(source=rows["target"], target=rows["source"], amount=-rows["amount"])
+    return pd.concat([rows, mirrored]).drop_duplicates(["source", "target", "amount"])
 
 
 def panels(frame: pd.DataFrame, description: Any) -> Iterator[tuple[str, pd.DataFrame]]:

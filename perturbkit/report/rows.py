@@ -52,9 +52,14 @@ def varying(frame: pd.DataFrame, *keys: str) -> list[str]:
 
 
 def select(frame: pd.DataFrame, labels: Mapping[str, Any]) -> pd.DataFrame:
-    """The rows that have these labels, each one value or a list, with a column `label` added."""
+    """`with_labels`, and a column `label` that names each row's part."""
     if "label" not in frame:
         frame = frame.assign(label=part_labels(frame))
+    return with_labels(frame, labels)
+
+
+def with_labels(frame: pd.DataFrame, labels: Mapping[str, Any]) -> pd.DataFrame:
+    """The rows that have these labels, each one value or a list."""
     for key, wanted in labels.items():
         if key not in frame:
             raise unknown("column", key, frame.columns)
@@ -72,6 +77,13 @@ def strongest_first(frame: pd.DataFrame) -> pd.DataFrame:
     rows = frame[(frame["status"] == "ok") & frame["estimate"].notna()]
     ordered = rows.assign(smallness=-rows["estimate"].abs())
     return ordered.sort_values(["p_value", "smallness"], kind="stable").drop(columns="smallness")
+
+
+def with_tests_of_changes(frame: pd.DataFrame) -> pd.DataFrame:
+    """Differences as they are shown: by their changes, which have tests of their own."""
+    if "p_change" not in frame:
+        return frame
+    return frame.assign(p_value=frame["p_change"], q_value=frame["q_change"])
 
 
 def scale_of(description: Any, outcome: str) -> str:

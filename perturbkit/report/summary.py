@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from perturbkit.report import answers, text
-from perturbkit.report.rows import FOUND
+from perturbkit.report.rows import FOUND, with_tests_of_changes
 from perturbkit.report.text import Block, Heading
 
 #: The rows of each table, unless more are asked for. A screen prints up to four tables.
@@ -33,6 +33,7 @@ def blocks(result: Any, most: int | None = None) -> Iterator[Block]:
 
 def effects(frame: pd.DataFrame, description: Any, most: int | None = None) -> Iterator[Block]:
     """The strongest rows, and why any have no estimate."""
+    frame = frame if "p_adjusted" in frame else with_tests_of_changes(frame)
     yield from _strongest(frame, description, ROWS if most is None else most)
     yield from text.tally(frame)
 

@@ -12,7 +12,7 @@ from perturbkit import registry
 from perturbkit.errors import InputError, unknown
 from perturbkit.perturbations import DirectionalPerturbation, Perturbation
 from perturbkit.report import style
-from perturbkit.simplex import Array, closure, clr, clr_inverse
+from perturbkit.simplex import REST, Array, closure, clr, clr_inverse
 from perturbkit.study import as_table
 
 __all__ = ["plot_aitchison_grid", "plot_field", "plot_mixup"]
@@ -117,7 +117,7 @@ def _three_parts(samples: Any, parts: Sequence[Any] | None) -> tuple[Array, list
     labels, names = [labels[k] for k in chosen], [table.names[k] for k in chosen]
     if len(chosen) == 2:
         values = np.c_[values, np.maximum(table.values.sum(axis=1) - values.sum(axis=1), 0)]
-        labels, names = [*labels, "the rest"], [*names, "the rest"]
+        labels, names = [*labels, REST], [*names, REST]
     return closure(values[values.any(axis=1)]), labels, names
 
 

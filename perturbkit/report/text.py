@@ -224,7 +224,7 @@ def _by_step(frame: pd.DataFrame) -> bool:
     if "change" not in frame or "p_adjusted" in frame:
         return False
     has_steps = "step" in frame and "dose" not in frame and (frame["step"] != "").any()
-    return "ratio" in frame or (has_steps and len(frame) > _FEW_ROWS)
+    return "ratio" in frame or "p_change" in frame or (has_steps and len(frame) > _FEW_ROWS)
 
 
 def _with_interval(rows: pd.DataFrame, column: str) -> Any:

@@ -32,16 +32,20 @@ _CENSORED = {"0", "false", "no", "n", "censored", "alive", "living"}
 
 
 def read_outcome(
-    column: pd.Series, reference: object, compare: Sequence[object] | None, notes: list[str]
+    column: pd.Series,
+    reference: object,
+    compare: Sequence[object] | None,
+    notes: list[str],
+    called: str = "outcome",
 ) -> list[Outcome]:
     """The column as one outcome or, if it has three or more unordered levels, one for each.
 
     `reference` is the level coded 0. `compare` picks two levels out of more, the reference first.
     """
     name = str(column.name)
-    values = as_numbers(column, "outcome") if reference is None and compare is None else None
+    values = as_numbers(column, called) if reference is None and compare is None else None
     if values is not None:
-        return [_quantity(name, values, notes)]
+        return [_quantity(name, values, notes, called)]
     texts = as_levels(column, notes)
     levels = levels_of(column, texts)
     if compare is not None:
@@ -52,12 +56,12 @@ def read_outcome(
         levels = chosen
     if len(levels) < 2:
         found = f"is constant: every sample has {levels[0]!r}" if levels else "has no values"
-        raise InputError(f"The outcome {name!r} {found}.")
+        raise InputError(f"The {called} {name!r} {found}.")
     baseline = None if reference is None else _level(reference, levels, name)
     if len(levels) == 2:
         return [_coded(name, texts, levels[::-1] if baseline == levels[1] else levels)]
     if not _is_ordered(column):
-        return _one_for_each_level(name, texts, levels, baseline)
+        return _one_for_each_level(name, texts, levels, baseline, called)
     if baseline not in (None, levels[0]):
         raise InputError(f"The levels of {name!r} are ordered, so the first is the reference.")
     return [_coded(name, texts, levels)]
@@ -105,14 +109,14 @@ def read_survival(time: pd.Series, event: pd.Series) -> Outcome:
     return Outcome(name, np.where(missing, np.nan, times), events=happened)
 
 
-def _quantity(name: str, values: Array, notes: list[str]) -> Outcome:
+def _quantity(name: str, values: Array, notes: list[str], called: str) -> Outcome:
     distinct = np.unique(values[~np.isnan(values)])
     if distinct.tolist() == [0, 1]:
         return Outcome(name, values, ("0", "1"))
     if 2 <= len(distinct) <= FEW_VALUES and not (distinct % 1).any():
         notes.append(
-            f"The outcome {name!r} has only the values {', '.join(map(text_of, distinct))}, and is "
-            "read as a quantity. If they are grades, give --order; if groups, --categorical (in "
+            f"The {called} {name!r} has only the values {', '.join(map(text_of, distinct))}, and "
+            "is read as a quantity. If they are grades, give --order; if groups, --categorical (in "
             "Python, a Categorical)."
         )
     return Outcome(name, values)
@@ -124,12 +128,12 @@ def _coded(name: str, texts: Array, levels: Sequence[str], level: str | None = N
 
 
 def _one_for_each_level(
-    name: str, texts: Array, levels: list[str], baseline: str | None
+    name: str, texts: Array, levels: list[str], baseline: str | None, called: str
 ) -> list[Outcome]:
     """Each level against the reference if one is given, or else against all the others."""
     if len(levels) > min(MOST_LEVELS, max(len(texts) / 2, 3)):
         raise InputError(
-            f"The outcome {name!r} has {len(levels)} levels in {len(texts)} samples "
+            f"The {called} {name!r} has {len(levels)} levels in {len(texts)} samples "
             f"({listing(levels, 3)}), too many for a row each. Merge them, or pick two with "
             "--compare (in Python, compare=)."
         )

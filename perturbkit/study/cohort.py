@@ -70,7 +70,8 @@ def encode(
     wanted: Array = np.ones(len(samples.rows), dtype=bool)
     if outcomes:
         wanted = np.any([~np.isnan(outcome.values) for outcome in outcomes], axis=0)
-    everyone, samples = samples, samples.without("no outcome", ~wanted)
+    unknown = f"no {samples.called}"
+    everyone, samples = samples, samples.without(unknown, ~wanted)
 
     covariates, matched = [], samples
     for column in sorted(matched.columns("covariate"), key=lambda column: str(column.name)):
@@ -83,10 +84,10 @@ def encode(
 
     design = _design(samples, notes)
     for outcome in outcomes:
-        _check_varies(outcome, covariates, design)
+        _check_varies(outcome, covariates, design, samples.called)
     subgroup = samples.column("subgroup")
     subgroups = None if subgroup is None else as_levels(subgroup, notes)
-    left_out = {why: ids for why, ids in samples.left_out.items() if why != "no outcome"} | missing
+    left_out = {why: ids for why, ids in samples.left_out.items() if why != unknown} | missing
     return Cohort(samples, outcomes, covariates, design, subgroups, left_out, notes)
 
 
@@ -106,10 +107,10 @@ def _outcomes(
             column = column.rename(f"{column.name} {len(names) + 1}")
         names.add(str(column.name))
         coding = (reference, compare) if has_it or not any(coded) else (None, None)
-        outcomes += read_outcome(column, *coding, notes)
+        outcomes += read_outcome(column, *coding, notes, samples.called)
     for outcome in outcomes:
         if np.isnan(outcome.values).all():
-            raise InputError(f"The outcome {outcome.name!r} has no values.")
+            raise InputError(f"The {samples.called} {outcome.name!r} has no values.")
     return outcomes
 
 
@@ -126,13 +127,16 @@ def _missing(
         if compare and has_level(column, compare[0]):
             texts = as_levels(column, [])
             other = which & np.isin(texts, levels_of(column, texts))
-        for why, some in [("another level of the outcome", other), ("no outcome", which & ~other)]:
+        for why, some in [("another level of the", other), ("no", which & ~other)]:
+            why = f"{why} {samples.called}"
             if some.any():
                 missing[f"{why} ({name})" if len(unused) > 1 else why] = samples.ids[some].tolist()
     return missing
 
 
-def _check_varies(outcome: Outcome, covariates: list[Covariate], design: Design) -> None:
+def _check_varies(
+    outcome: Outcome, covariates: list[Covariate], design: Design, called: str
+) -> None:
     known = np.flatnonzero(~np.isnan(outcome.values))
     outcome, design = outcome.among(known), design.among(known)
     y = outcome.values
@@ -145,15 +149,15 @@ def _check_varies(outcome: Outcome, covariates: list[Covariate], design: Design)
     if np.ptp(y) == 0:
         value = repr(outcome.levels[int(y[0])]) if outcome.levels else text_of(y[0])
         raise InputError(
-            f"The outcome {outcome.name!r} is constant: all {len(y)} samples have {value}."
+            f"The {called} {outcome.name!r} is constant: all {len(y)} samples have {value}."
         )
     if outcome.level is None and np.abs(design.absorb(y)).max() <= 1e-9 * np.ptp(y):
         raise InputError(
-            f"The outcome {outcome.name!r} never varies within anyone, so it has no change "
+            f"The {called} {outcome.name!r} never varies within anyone, so it has no change "
             "within a person to explain. Give the person as the group instead."
         )
     for covariate in covariates:
-        covariate.among(known).check_leaves_open(outcome, design)
+        covariate.among(known).check_leaves_open(outcome, design, called)
 
 
 def _weights(column: pd.Series) -> Array:

@@ -44,7 +44,7 @@ class Covariate:
     def codes(self) -> Array:
         return np.unique(self.values, return_inverse=True)[1]
 
-    def check_leaves_open(self, outcome: Outcome, design: Design) -> None:
+    def check_leaves_open(self, outcome: Outcome, design: Design, called: str) -> None:
         """Refuse a covariate that is the outcome again, under other labels or in other units."""
         y, codes = outcome.values, self.codes
         lowest = np.full(codes.max() + 1, np.inf)
@@ -58,7 +58,7 @@ class Covariate:
         if len(lowest) > most and not is_monotone:
             return
         raise InputError(
-            f"The covariate {self.name!r} is the outcome itself, or determines it: nothing of "
+            f"The covariate {self.name!r} is the {called} itself, or determines it: nothing of "
             f"{outcome.name!r} is left to explain. Leave that covariate out. If it marks repeated "
             "samples, give it as the group only."
         )

@@ -55,7 +55,8 @@ def refuse_copies(samples: Samples) -> None:
     if len(unlikely) >= max(2, _LEAST_COPIES * n):
         raise InputError(
             f"{len(unlikely):,} samples ({listing(unlikely, 3)}) repeat the amounts and the "
-            "outcome of another sample exactly, and would count as new evidence. Remove the "
+            f"{samples.called} of another sample exactly, and would count as new evidence. "
+            "Remove the "
             "copies, or name what they share with --group (groups= in Python). If they are "
             "independent, give --as-is (in Python, table.attrs['as_is'] = True)."
         )

@@ -34,6 +34,7 @@ class Samples:
         rows: Their rows in the table.
         variables: For each role that was given, its columns, indexed by sample ID.
         left_out: The IDs of the other samples, by reason.
+        called: What messages call the outcome.
     """
 
     table: Table
@@ -41,6 +42,7 @@ class Samples:
     variables: dict[str, pd.DataFrame]
     left_out: dict[str, list[Any]]
     notes: list[str]
+    called: str = "outcome"
 
     @property
     def ids(self) -> pd.Index:
@@ -79,10 +81,12 @@ def align(
     folds: Any = None,
     depth: bool | None = None,
     signed: bool = False,
+    called: str = "outcome",
 ) -> Samples:
     """Match the variables to the table's samples, and leave out those that cannot be used.
 
-    With `depth=False`, samples with next to no reads are kept.
+    With `depth=False`, samples with next to no reads are kept. Messages name the outcome by
+    `called`.
     """
     given = {"outcome": outcome}
     if isinstance(outcome, Survival):
@@ -90,7 +94,11 @@ def align(
     roster = _Roster(as_table(oriented(table, next(iter(given.values()))), signed))
     given |= {"covariate": covariates, "group": groups, "person": within, "weight": weights}
     given |= {"subgroup": subgroups, "fold": folds}
-    frames = {role: roster.align(obj, role) for role, obj in given.items() if obj is not None}
+    frames = {
+        role: roster.align(obj, role, called if role == "outcome" else role)
+        for role, obj in given.items()
+        if obj is not None
+    }
     for role, frame in frames.items():
         if role in _ONE_COLUMN and frame.shape[1] != 1:
             raise InputError(f"The {role} must be one column, but has {frame.shape[1]}.")
@@ -102,7 +110,7 @@ def align(
         if role in frames:
             roster.leave_out(f"no {role}", missing(roster.in_use(frames[role]).iloc[:, 0]))
     variables = {role: roster.in_use(frame) for role, frame in frames.items()}
-    samples = Samples(roster.table, roster.rows, variables, roster.left_out, roster.notes)
+    samples = Samples(roster.table, roster.rows, variables, roster.left_out, roster.notes, called)
     for frame in variables.values():
         frame.attrs = {"as_is": samples.table.as_is}
     if not samples.table.as_is:
@@ -115,7 +123,7 @@ def _refuse_variables_as_parts(samples: Samples) -> None:
     table = samples.table
     for role in ("outcome", "time", "covariate"):
         for column in samples.columns(role):
-            if column.name in table.parts or (column.name == "outcome" and table.labelled):
+            if column.name in table.parts or (column.name == samples.called and table.labelled):
                 refuse_variable_among_parts(samples.values, table.parts, column)
 
 
@@ -145,15 +153,15 @@ class _Roster:
         """An aligned frame, for the samples in use and indexed by their IDs."""
         return frame.loc[self.rows].set_axis(self.table.ids[self.rows])
 
-    def align(self, obj: Any, role: str) -> pd.DataFrame:
+    def align(self, obj: Any, role: str, called: str) -> pd.DataFrame:
         """A variable as a frame that is indexed by row of the table."""
-        frame, labelled = _as_frame(obj, role, self.table.ids.name)
+        frame, labelled = _as_frame(obj, called, self.table.ids.name)
         n = len(self.table.ids)
         theirs = list(texts_of(frame.index)) if labelled else None
         if theirs is None or self.ids is None or theirs == self.ids:
             if len(frame) != n:
                 raise InputError(
-                    f"The table has {n} samples but the {role} has {len(frame)} values. "
+                    f"The table has {n} samples but the {called} has {len(frame)} values. "
                     "Without sample IDs on both, they are matched by position."
                 )
             # An unlabelled table takes the labels of its first variable, for the others to match.
@@ -218,7 +226,7 @@ def _as_frame(obj: Any, role: str, id_name: object) -> tuple[pd.DataFrame, bool]
         if cells.ndim not in (1, 2):
             raise InputError(f"The {role} needs one value per sample; its shape is {cells.shape}.")
         obj = pd.DataFrame(cells).infer_objects()
-        same_name = role == "outcome" or obj.shape[1] == 1
+        same_name = role in ("outcome", "exposure") or obj.shape[1] == 1
         obj.columns = [role if same_name else f"{role} {j}" for j in obj.columns]
     if isinstance(obj, pd.Series):
         obj = obj.to_frame(role if obj.name is None else obj.name)

@@ -84,8 +84,8 @@ def as_table(obj: Any, signed: bool = False) -> Table:
         notes=notes,
     )
     amounts.common_unit = known.get("unit")
-    if not as_is:
-        refuse_synthetic(samples)
+    if not as_is and (reason := why_synthetic(samples)):
+        raise InputError(reason)
     if not signed and known.get("checked") != amounts.fingerprint():
         guards.profiles.count_once(amounts)
         if not as_is:
@@ -108,15 +108,16 @@ def as_table(obj: Any, signed: bool = False) -> Table:
     )
 
 
-def refuse_synthetic(ids: Sequence[str] | np.ndarray) -> None:
-    """Rows that were made from other rows are no samples: errors and scores would flatter."""
+def why_synthetic(ids: Sequence[str] | np.ndarray) -> str:
+    """The reason to refuse rows that were made from other rows, or blank if these are samples."""
     synthetic = [name for name in ids if _SYNTHETIC_ID.fullmatch(name)]
-    if len(synthetic) >= _MOST_SYNTHETIC * len(ids):
-        raise InputError(
-            f"The table is the output of augment: {len(synthetic):,} of its rows "
-            f"({listing(synthetic, 2)}) were made from the others, and are not samples. Use the "
-            "table that it was made from."
-        )
+    if len(synthetic) < _MOST_SYNTHETIC * len(ids):
+        return ""
+    return (
+        f"The table is the output of augment: {len(synthetic):,} of its rows "
+        f"({listing(synthetic, 2)}) were made from the others, and are not samples. Use the "
+        "table that it was made from."
+    )
 
 
 def refuse_repeated_ids(ids: Iterable[str], where: str, hint: str = "") -> None:

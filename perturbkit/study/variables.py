@@ -143,6 +143,11 @@ def gap_texts(column: pd.Series) -> set[str]:
     return found
 
 
+def no_level_texts(column: pd.Series) -> set[str]:
+    """The `gap_texts` but "None", which among categories is an answer: no treatment, say."""
+    return {text for text in gap_texts(column) if folded(text) != "none"}
+
+
 def missing(column: pd.Series) -> np.ndarray:
     """Which samples have no value in a column of levels."""
     return pd.Index(texts_of(column)).isin(gap_texts(column))
@@ -158,8 +163,7 @@ def covariate_values(column: pd.Series, notes: list[str]) -> tuple[np.ndarray, b
         return values, True
     texts = as_levels(column, notes)
     levels = sorted(set(texts), key=lambda level: (folded(level), level))
-    # Among categories, "None" is an answer: no treatment, no symptoms.
-    absent = {text for text in gap_texts(column) if folded(text) != "none"}
+    absent = no_level_texts(column)
     codes = {level: np.nan if level in absent else k for k, level in enumerate(levels)}
     return np.array([codes[text] for text in texts], dtype=float), False
 

@@ -5,6 +5,7 @@ import pytest
 
 import perturbkit as pk
 from perturbkit.api.columns import frame_of
+from perturbkit.report.text import number
 
 
 @pytest.fixture(scope="module")
@@ -31,9 +32,37 @@ def test_at_any_level_the_interval_agrees_with_the_p_value(result):
         assert excludes_zero.equals(p < alpha)
 
 
-def test_a_contrast_has_no_step(result):
-    (row,) = result.contrast(0, 1).to_frame().itertuples()
-    assert (row.step, row.change, row.change_low) == ("", row.estimate, row.ci_low)
+def test_a_contrast_is_shown_as_the_difference_of_the_changes(result):
+    a, b = result.to_frame().query("status == 'ok' and n_moving < n / 2").head(2).itertuples()
+    contrast = result.contrast(a.Index, b.Index)
+    (row,) = contrast.to_frame().itertuples()
+    assert row.estimate == pytest.approx(a.estimate - b.estimate)
+    assert row.change == pytest.approx(a.change - b.change)
+    assert {number(row.change), number(row.p_change)} <= set(repr(contrast).split())
+    assert number(row.estimate) not in repr(contrast).split()
+
+
+def test_subgroups_that_differ_only_in_prevalence_have_the_same_change():
+    generator, arm = np.random.default_rng(0), np.repeat(["rare", "usual"], 300)
+    z = np.exp(generator.normal(size=(600, 4)))
+    has = generator.random(600) < np.where(arm == "rare", 0.4, 0.95)
+    y = has * np.log(z[:, 0] / z[:, 1:].sum(axis=1)) + 0.5 * generator.normal(size=600)
+    z[:, 0] *= has
+    result = pk.screen(z, y, "cfi_mult", parts=[0], subgroups=arm)
+    (row,), each = result.subgroup_differences().to_frame().itertuples(), result.to_frame()
+    assert row.p_value < 1e-4 < 0.05 < row.p_change
+    assert row.change == pytest.approx(each["change"][1] - each["change"][0])
+    error = np.log(2) * np.linalg.norm(each["std_error_among_moving"])
+    assert row.change_high - row.change == pytest.approx(2 * error, rel=0.03)
+
+
+def test_doses_are_stated_in_the_words_of_their_effect(study):
+    counts = study.counts.iloc[:, :4] + 1
+    part, outcome = counts.columns[0], study.metadata["outcome"]
+    doses = pk.dose_response(counts, outcome, "cfi_mult", part=part, doses=[-0.2, 0.2])
+    step = f"a dose of +0.2 (+0.693 means doubling the amount of {part}"
+    assert doses.to_frame()["step"][1].startswith(step)
+    assert doses.plot_dose().get_xlabel() == f"Dose for {part} (0: as observed)"
 
 
 def test_editing_the_table_leaves_the_result_alone(result):

@@ -205,3 +205,12 @@ def test_the_command_prints_and_saves_the_same_answer(trial, tmp_path, command):
     assert "t05" in command("pool", output, other).out
     expected = trial.result.to_frame()["p_value"]
     assert pd.read_csv(output)["p_value"].to_numpy() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "values", [["a"], [1.0], [np.nan], [f"id{k}" for k in range(400)], [np.inf, 1.0, 2.0]]
+)
+def test_errors_call_the_exposure_by_that_name(study, values):
+    exposure = pd.Series(np.resize(values, 400), study.counts.index, name="x")
+    with pytest.raises(pk.InputError, match="The exposure 'x'"):
+        pk.differential(study.counts, exposure)

@@ -67,3 +67,12 @@ def test_too_little_matches_either_way():
         known.match(["a", "b"], ["", ""], np.ones((30, 2)))
     # One sample lists only the few parts that it has.
     assert known.match(["a", "b"], ["", ""], np.ones((1, 2))).known_share == 1
+
+
+@pytest.mark.parametrize(
+    "top", ["k__Bacteria", "d__Bacteria", "k__Fungi", "sk__Eukaryota;k__Fungi"]
+)
+def test_species_are_added_up_under_any_domain_or_kingdom(top):
+    genera = [f"{top};p__P;c__C;o__O;f__F{k};g__uncultured" for k in range(2)]
+    species = [f"{genera[k]};s__s{j}" for j, k in enumerate([1, 0, 1])]
+    assert matched(["a", "b"], list("xyz"), genera, species).positions.tolist() == [1, 0, 1]

@@ -121,7 +121,7 @@ def test_outcomes_and_subgroups_are_isolated_and_downloaded(show, split):
     first = {"outcome": "outcome", "subgroup": "male", "effect": "cfi_mult"}
     contrast = split.contrast(first | {"part": "taxon_001"}, first | {"part": "taxon_002"})
     page, frame = show(split, contrast=contrast), split.to_frame()
-    assert column(page, "Estimate", "contrast") == [signed(contrast.to_frame()["estimate"][0])]
+    assert column(page, "Change", "contrast") == [signed(contrast.to_frame()["change"][0])]
     compared = split.subgroup_differences().to_frame()
     assert count(page, "subgroups") == (compared["status"] == "ok").sum()
     page.fill("[name=search]", "male")

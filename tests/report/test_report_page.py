@@ -11,6 +11,7 @@ from perturbkit_effects.transfers import MultiplicativeInfluence
 from perturbkit_estimators.partially_linear import PartiallyLinear
 
 import perturbkit as pk
+from perturbkit.findings import overall
 from perturbkit.report.findings import signed
 from perturbkit.simplex import closure, entropy, gini
 
@@ -272,3 +273,10 @@ def test_notebook_displays_keep_names_as_text(oddly_named):
     for shown in (oddly_named, pk.perturbation("cke", part="<b>x</b>")):
         assert "&lt;b&gt;x&lt;/b&gt;" in shown._repr_html_()
         assert not re.search("<[bi]>|</?script", shown._repr_html_())
+
+
+def test_the_methods_name_the_fits_and_the_statistics_that_were_used(screened, said):
+    words = said(screened.to_html())
+    assert "on a selected subcomposition" in words
+    assert len(overall.WEIGHTS) == 6
+    assert "combining six statistics" in words

@@ -18,6 +18,7 @@ from perturbkit.io.source import Source
 from perturbkit.io.taxonomy import lineage_columns, lineages_in
 from perturbkit.study import vocabulary as words
 from perturbkit.study.amounts import Amounts
+from perturbkit.study.cells import folded
 from perturbkit.study.orientation import ASSUMED
 from perturbkit.study.variables import as_levels
 
@@ -91,7 +92,7 @@ def _is_pair_key(sheet: Sheet, one: int, other: int) -> bool:
 
 def read_long(sheet: Sheet, columns: LongColumns, reading: Reading) -> Amounts:
     """Spread a long table. Columns that are fixed for each sample become its metadata."""
-    refuse_blank_ids(sheet, list(sheet.text(columns.sample)))
+    refuse_blank_ids(sheet, sheet.text(columns.sample).tolist())
     sample_of, samples = pd.factorize(sheet.text(columns.sample))
     part_of, parts = pd.factorize(_one_spelling(sheet, columns.part, sample_of))
     check_cell_count(sheet.name, len(samples) * len(parts))
@@ -125,6 +126,8 @@ def read_long(sheet: Sheet, columns: LongColumns, reading: Reading) -> Amounts:
 def _one_spelling(sheet: Sheet, column: int, sample_of: np.ndarray) -> np.ndarray:
     """The parts' names, merged as levels are, unless one sample has two of them: Co and CO."""
     texts = sheet.text(column)
+    if len(set(map(folded, distinct := set(texts)))) == len(distinct):
+        return texts
     notes: list[str] = []
     merged = as_levels(pd.Series(texts, name=sheet.header[column]), notes)
     if not notes or pd.MultiIndex.from_arrays([sample_of, merged]).has_duplicates:

@@ -95,7 +95,9 @@ def _contents_of(result: Any) -> Effects | None:
         return Reallocations(result)
     if "dose" in columns:
         return Doses(result)
-    return Screen(result) if "overall" in result.tables() else Effects(result)
+    # The answers that come with pooled rows are the cohorts' own.
+    is_screen = "overall" in result.tables() and "n_cohorts" not in columns
+    return Screen(result) if is_screen else Effects(result)
 
 
 def _about(contents: Effects, version: str) -> dict[str, Any]:

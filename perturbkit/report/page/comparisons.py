@@ -17,10 +17,7 @@ _UNTESTED = (
     "They are not tested on this page. A finding in one subgroup and none in another does not "
     "show that the two differ."
 )
-_SCALE = (
-    "Each is a difference of two estimates as the results file has them: for a smooth change, per "
-    "unit of L and over all samples. It is not the difference of the changes above."
-)
+_SCALE = "Each is the difference of two of the changes above."
 _LOG_SCALE = "A difference of logarithms is shown as a ratio of ratios."
 
 
@@ -44,10 +41,7 @@ def _section(
     headline, *lines = findings.headline(rows, "difference")
     if (rows := strongest_first(rows)).empty:
         return Section(name, title, headline, lines)
-    # An effect's words name a step, which these numbers are not for.
-    grid = grids.effects(
-        name, rows.assign(doing=rows["effect"]), saved.loc[rows.index], description
-    )
+    grid = grids.effects(name, rows, saved.loc[rows.index], description)
     # No menu offers a label such as "male − female", so those menus leave these rows alone.
     mixed = [key for key in KEYS if key in main and not rows[key].isin(main[key]).all()]
     grid = attrs.evolve(grid, about=grid.about.drop(columns=mixed))

@@ -217,7 +217,7 @@ def _value_title(rows: pd.DataFrame, description: Any) -> str:
         return rows["measure"].iloc[0]
     if rows["is_ratio"].any():
         return capitalised(ratio_name(description)) + " or change" * (not rows["is_ratio"].all())
-    return "Change" if (rows["step"] != "").any() else "Estimate"
+    return "Change" if "p_change" in rows or (rows["step"] != "").any() else "Estimate"
 
 
 def _counts(rows: pd.DataFrame) -> list[Column]:

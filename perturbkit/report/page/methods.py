@@ -134,7 +134,7 @@ class Methods:
             f"for {joined(effects)}. No pseudocount was added. Each sample was split into its "
             "position L along the perturbation and a remainder W, which stays fixed."
         )
-        if steps:
+        if steps and "dose" not in self._rows:
             yield "Each effect is stated for that step, among the samples that it changes."
         entry = registered("estimator", name)
         yield (entry and entry.factory.sentence) or f"The estimator was {name.replace('_', ' ')}."
@@ -159,12 +159,19 @@ class Methods:
         )
         own = settings["learner"] != "default" and settings["learner"]
         if WHOLE_TABLE in sources:
+            default = (
+                "lassos on the parts' presence, root share and log share, and kernel ridge "
+                "regressions on a selected subcomposition, on the leading principal components "
+                "and on any covariates"
+            )
             yield (
                 f"The outcome was predicted from the whole table once per fold, using "
-                f"{own or 'lassos and kernel ridge regression'}, and each prediction was evaluated "
-                "with the part in question removed. For each part, L and the outcome were then "
-                "residualised by a ridge regression on those predictions and on summaries of W, "
-                "without sample splitting."
+                f"{own or default}. Each prediction was evaluated with the part in question "
+                "removed. For each part, L and the outcome were then regressed, without sample "
+                "splitting, on those predictions, any covariates, the richness, evenness and "
+                "principal components of W, and the other parts that best predicted L. Where a few "
+                "parts explained the outcome, L's regression was shrunk by a ridge penalty, unless "
+                "that moved the estimate by more than chance would."
             )
         if PER_PART in sources:
             which = "effects that could not share those fits" if len(sources) > 1 else "each effect"
@@ -218,8 +225,9 @@ class Methods:
             yield f"Tests were two-sided, and intervals have {percent(settings['level'])} coverage."
         if tested and "std_error_among_moving" in rows and "method" not in settings:
             yield (
-                "Standard errors came from influence values, with a leverage correction, "
-                "moderation toward the pooled variance and a t reference."
+                "Standard errors came from influence values, corrected for leverage and moderated "
+                "toward the pooled variance. The t reference had fewer degrees of freedom where a "
+                "few samples carried the estimate or the errors had heavy tails."
             )
         if tested > 1:
             is_adaptive = is_fold_change(rows) and "n_cohorts" not in rows
@@ -235,11 +243,12 @@ class Methods:
             )
         if missing := (rows["status"] != "ok").sum():
             yield f"No estimate was possible for {missing:,} of {len(rows):,} rows."
-        if "overall" in self._tables:
+        if "overall" in self._tables and "n_cohorts" not in rows:
             yield (
                 "Whether the composition mattered at all was tested by flipping the signs of "
-                "independent units' scores, combining five statistics. Parts were compared by "
+                "independent units' scores, combining six statistics. Parts were compared by "
                 "their log2 fold change relative to the typical part, where there was one. Drivers "
-                "were proposed by a sparse model and from clades and co-abundant groups, and each "
-                "was confirmed against a flexible fit of the other parts."
+                "were sought where the overall test passed. They were proposed by a stepwise "
+                "search and from clades and co-abundant groups, and confirmed against a flexible "
+                "fit of the other parts; any whose own effect had q ≤ 0.01 joined them."
             )
