@@ -8,6 +8,9 @@ from perturbkit.simplex import Array
 
 #: The disagreement, in standard errors, at which the unpenalised fit takes half of the weight.
 DISAGREEMENT = 3.0
+#: So it does at an effect of this many: the penalty's bias grows with the effect, and an evident
+#: one needs no more power.
+EVIDENT = 7.0
 
 
 def partial_out(
@@ -62,7 +65,12 @@ def _blended(
     design = controls.design
     safe, bold = (r / (design.mean(r * centred[0])[..., None] + 1e-300) for r in (exact[0], eased))
     errors = exact[1] - design.mean(safe * exact[1])[..., None] * exact[0]
-    difference = design.weigh(bold - safe)
-    noise = design.variance(difference * errors) / controls.share_left
-    disagreement = np.vecdot(difference, centred[1]) ** 2 / (DISAGREEMENT**2 * noise + 1e-300)
-    return safe + most * (bold - safe) / (1 + np.minimum(disagreement, 1e6)[..., None] ** 2)
+
+    def fade(instrument: Array, half_way: float) -> Array:
+        """From 1 to 0, as the t statistic of the instrument's product with y passes `half_way`."""
+        weights = design.weigh(instrument)
+        variance = design.variance(weights * errors) / controls.share_left
+        ratio = np.vecdot(weights, centred[1]) ** 2 / (half_way**2 * variance + 1e-300)
+        return 1 / (1 + np.minimum(ratio, 1e6)[..., None] ** 2)
+
+    return safe + most * fade(bold - safe, DISAGREEMENT) * fade(safe, EVIDENT) * (bold - safe)

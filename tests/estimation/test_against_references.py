@@ -129,6 +129,8 @@ def slow_screen_row(fits, counts, y, part, effect):
     noise = np.linalg.norm((bold - safe) * (r_y - (safe @ r_y) * r_l)) / np.sqrt(left)
     gap = (bold - safe) @ y / noise
     trust = fits.outcome(0, 0).locality / (1 + (gap / partialling.DISAGREEMENT) ** 4)
+    t = safe @ y / np.linalg.norm(safe * (r_y - (safe @ r_y) * r_l)) * np.sqrt(left)
+    trust /= 1 + (t / partialling.EVIDENT) ** 4
     weights = safe + trust * (bold - safe)
     errors = (r_y - (weights @ y) * r_l) * np.sqrt((1 + used / n) / left)
     return weights @ y, corrected_error(weights, errors)
