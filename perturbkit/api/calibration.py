@@ -18,11 +18,11 @@ from perturbkit.api.plan import Description, Plan
 from perturbkit.api.progress import progress_bar
 from perturbkit.errors import InputError
 from perturbkit.estimation import simulation
-from perturbkit.findings.drivers.families import clades_of
 from perturbkit.findings.questions import SIGNIFICANT, Setting
 from perturbkit.findings.trials import Trials
 from perturbkit.inference import intervals
 from perturbkit.study import Outcome, as_table
+from perturbkit.study.lineage import clades_of
 
 _POWER = 0.8
 #: A rate may be this far from its target and still count as right.

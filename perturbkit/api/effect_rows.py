@@ -47,11 +47,11 @@ def contributions_of(rows: Sequence[EffectRow], design: Design) -> Array:
 
 def difference(a: EffectRow, b: EffectRow, design: Design) -> EffectRow:
     """a minus b, as estimates and as changes, or a status row if that has no standard error."""
-    of_changes = _minus(_as_change(a), _as_change(b), design)
+    of_changes = _minus(as_change(a), as_change(b), design)
     return attrs.evolve(_minus(a, b, design), of_changes=of_changes)
 
 
-def _as_change(row: EffectRow) -> EffectRow:
+def as_change(row: EffectRow) -> EffectRow:
     """The row with its change for one step, among the samples that move, as its estimate.
 
     Its contributions are scaled to that change's error, so it keeps the estimate's correlations.

@@ -11,7 +11,8 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from perturbkit import defaults
-from perturbkit.api.jobs import check_jobs, resolve_all, screen_jobs, sets_of
+from perturbkit.api.analysis import screen_request
+from perturbkit.api.jobs import check_jobs
 from perturbkit.api.model import Model
 from perturbkit.api.steps import step_of
 from perturbkit.errors import InputError
@@ -72,15 +73,12 @@ def explain(
     """
     if most_samples < 1 or (top is not None and top < 1):
         raise InputError("`top` and `most_samples` must be 1 or more.")
-    if parts is not None and sets is not None:
-        raise InputError("Give `parts` or `sets`, not both.")
     subject = (_trained if isinstance(model, Model) else _estimator)(model, table, covariates)
-    samples, sets = subject.samples, sets_of(sets, table)
+    samples = subject.samples
     if parts is None and sets is None:
         parts = samples.table.parts[np.argsort(-subject.promise, kind="stable")[:top]]
-    if effects is None:
-        effects = defaults.PART_EFFECTS if sets is None else defaults.SET_EFFECTS
-    jobs = screen_jobs(samples.table, resolve_all(effects), parts, sets)
+    resolved, make_jobs = screen_request(table, effects, parts, sets)
+    jobs = make_jobs(samples.table, resolved)
     check_jobs(samples.table, samples.rows, jobs)
     places = np.sort(generator(seed).permutation(len(samples.rows))[:most_samples])
     amounts = samples.values[places].toarray()

@@ -15,7 +15,6 @@ from perturbkit.api.progress import progress_bar
 from perturbkit.estimation.problem import Problem
 from perturbkit.findings import naming
 from perturbkit.findings.differential.multiplicity import simes
-from perturbkit.findings.drivers.families import clades_of
 from perturbkit.findings.drivers.selection import Candidate, Driver, select
 from perturbkit.findings.overall import DRAWS
 from perturbkit.findings.questions import SIGNIFICANT, Overall, Setting
@@ -23,6 +22,7 @@ from perturbkit.findings.verdicts import verdicts
 from perturbkit.inference.intervals import q_values
 from perturbkit.report.rows import part_labels
 from perturbkit.study import Outcome
+from perturbkit.study.lineage import clades_of
 
 _DRIVER_COLUMNS = ["name", "parts", "size", "direction", "p_value", "q_value"]
 #: Among many outcomes, the strongest get enough draws for their q-values to come down to this.

@@ -13,6 +13,7 @@ from perturbkit.api.columns import frame_of
 from perturbkit.api.display import ResultDisplay
 from perturbkit.api.effect_rows import (
     EffectRow,
+    as_change,
     contributions_of,
     difference,
     families,
@@ -217,19 +218,22 @@ class Result(ResultFindings, Saveable, ResultDisplay):
     def subgroup_differences(self) -> "Result":
         """Each effect's difference between every two subgroups, with the columns of `contrast`.
 
-        `p_any_difference` tests, for each effect, that all the subgroups share one value.
+        `p_any_difference` tests, for each effect, that all the subgroups share one estimate,
+        and `p_any_change` that they share one change.
         """
         rows, overall = [], []
         for positions in families(self.rows, "subgroup"):
             family = [self.rows[k] for k in positions]
             pairs = [difference(b, a, self.design) for a, b in itertools.combinations(family, 2)]
             rows += pairs
-            overall += [p_all_equal(family, self.design)] * len(pairs)
+            scales = family, [as_change(row) for row in family]
+            overall += [[p_all_equal(own, self.design) for own in scales]] * len(pairs)
         if not rows:
             raise InputError(
                 "This needs a result that was made with `subgroups` of two or more levels."
             )
-        return attrs.evolve(self, rows=rows, extra={"p_any_difference": np.array(overall)})
+        tests = zip(("p_any_difference", "p_any_change"), np.transpose(overall), strict=True)
+        return attrs.evolve(self, rows=rows, extra=dict(tests))
 
     def pooled(self) -> pd.DataFrame:
         """Each effect's mean over the subgroups, taken as cohorts whose effects may differ.

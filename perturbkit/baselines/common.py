@@ -23,7 +23,7 @@ def adjusted(rows: Array, basis: Array) -> Array:
     return rows - (rows @ basis) @ basis.T
 
 
-def restored(residuals: Array, basis: Array, design: Design) -> Array:
+def undo_leverage(residuals: Array, basis: Array, design: Design) -> Array:
     """Residuals (k, n) with what the fit absorbed put back, unit by unit (HC2 and CR2)."""
     if design.groups is None:
         return residuals / np.sqrt(1 - np.minimum(np.einsum("ij,ij->i", basis, basis), 0.9))

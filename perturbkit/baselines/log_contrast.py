@@ -57,7 +57,7 @@ def plain(problem: Problem, parts: Sequence[int], pseudocount: float) -> list[li
     del rows
     basis_with_parts = np.c_[basis, span.T]
     errors = common.adjusted(problem.y, basis_with_parts)
-    errors = common.restored(errors, basis_with_parts, design)
+    errors = common.undo_leverage(errors, basis_with_parts, design)
     refusals = [common.outcome_refusal(y, basis) for y in problem.y]
     centred, df = common.adjusted(problem.y, basis), n - basis_with_parts.shape[1]
 

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from perturbkit.cli.learning_options import Numeric, show_notes
+from perturbkit.cli.learning_options import Numeric
 from perturbkit.cli.study_options import StudyOptions
-from perturbkit.cli.terminal import say
+from perturbkit.cli.terminal import say, show_notes
 from perturbkit.errors import listing
 
 

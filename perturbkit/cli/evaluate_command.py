@@ -4,10 +4,10 @@ import dataclasses
 from typing import TYPE_CHECKING, Annotated, Any
 
 from perturbkit.cli.analysis_options import option
-from perturbkit.cli.learning_options import LearningOptions, score_text, show_notes
+from perturbkit.cli.learning_options import LearningOptions, score_text
 from perturbkit.cli.output_options import TableOutput, record
 from perturbkit.cli.study_options import StudyOptions
-from perturbkit.cli.terminal import say, show_table
+from perturbkit.cli.terminal import say, show_notes, show_table
 
 if TYPE_CHECKING:
     from perturbkit.learn import Evaluation

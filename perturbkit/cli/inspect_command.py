@@ -1,7 +1,7 @@
 """`perturbkit inspect`."""
 
 from perturbkit.cli.study_options import StudyOptions
-from perturbkit.cli.terminal import say, show_table
+from perturbkit.cli.terminal import say, show_notes, show_table
 
 
 def run(study: StudyOptions) -> None:
@@ -14,5 +14,4 @@ def run(study: StudyOptions) -> None:
         say(f"{name:<{width}}  {fact}")
     if summary.columns:
         show_table(COLUMN_FACTS, summary.columns, text_columns=3)
-    for note in summary.notes:
-        say(f"Note: {note}", "yellow")
+    show_notes(summary.notes)

@@ -1,7 +1,7 @@
 """The options and the printing that the prediction commands share."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -88,11 +88,6 @@ def score_text(value: object) -> str:
     if not isinstance(value, float):
         return str(value)
     return "" if value != value else f"{value:.3g}" if 0 < abs(value) < 1e-3 else f"{value:.3f}"
-
-
-def show_notes(notes: Iterable[str]) -> None:
-    for note in notes:
-        say(f"Note: {note}", "yellow")
 
 
 def covariates_for(model: "Model", study: "Study") -> "pd.DataFrame | None":

@@ -8,12 +8,11 @@ from perturbkit.cli.learning_options import (
     ModelFile,
     covariates_for,
     score_text,
-    show_notes,
     show_scores,
 )
 from perturbkit.cli.output_options import TableOutput
 from perturbkit.cli.study_options import StudyOptions
-from perturbkit.cli.terminal import say
+from perturbkit.cli.terminal import say, show_notes
 
 _ROWS_SHOWN = 10
 

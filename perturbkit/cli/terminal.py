@@ -19,6 +19,11 @@ def say(message: object = "", style: str = "", *, error: bool = False) -> None:
     Console(stderr=error, soft_wrap=True).print(plain(message, style))
 
 
+def show_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        say(f"Note: {note}", "yellow")
+
+
 def show_table(
     columns: Sequence[str],
     rows: Iterable[Sequence[object]],

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Annotated
 
 from perturbkit.cli.analysis_options import option
-from perturbkit.cli.learning_options import LearningOptions, show_notes
+from perturbkit.cli.learning_options import LearningOptions
 from perturbkit.cli.output_options import record
 from perturbkit.cli.study_options import StudyOptions
-from perturbkit.cli.terminal import say
+from perturbkit.cli.terminal import say, show_notes
 from perturbkit.errors import listing
 
 

@@ -85,9 +85,16 @@ def _solve(rows: Array, y: Array, penalty: float, start: Array) -> Array:
 
 def principal_axes(centred: Array, count: int) -> Array:
     """The loadings (p, at most count) of the leading principal components of the rows (p, m)."""
-    axes, sizes, _ = randomized_svd(centred, min(count, *centred.shape), n_iter=2, random_state=0)
     # A component of next to no size is rounding error, in which L could be read.
-    return axes[:, sizes > 1e-3 * sizes[0]]
+    return principal_components(centred, count, least=1e-3)[0]
+
+
+def principal_components(centred: Array, count: int, least: float) -> tuple[Array, Array, Array]:
+    """The loadings, sizes and scores of the leading components above `least` times the first."""
+    count = min(count, *centred.shape)
+    loadings, sizes, scores = randomized_svd(centred, count, n_iter=2, random_state=0)
+    kept = sizes > least * sizes[0]
+    return loadings[:, kept], sizes[kept], scores[kept]
 
 
 class Bumps:

@@ -5,6 +5,7 @@ import functools
 import numpy as np
 from scipy import sparse
 
+from perturbkit.estimation.models import principal_components
 from perturbkit.estimation.whole_table.features import (
     LOG,
     PRESENCE,
@@ -115,11 +116,6 @@ def _inverse_spreads(features: Features) -> Array:
 
 
 def _principal_components(pooled: Array) -> tuple[Array, Array, Array]:
-    from sklearn.utils.extmath import randomized_svd  # a second to load
-
     if not len(pooled):
         return np.empty((0, 0)), np.empty(0), pooled
-    count = min(MOST_COMPONENTS, *pooled.shape)
-    loadings, strengths, components = randomized_svd(pooled, count, n_iter=2, random_state=0)
-    real = strengths > 1e-2 * strengths[0]
-    return loadings[:, real], strengths[real], components[real]
+    return principal_components(pooled, MOST_COMPONENTS, least=1e-2)

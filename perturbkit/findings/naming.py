@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from perturbkit.findings.drivers.families import Clades
 from perturbkit.findings.verdicts import MOST_NAMED, Code, Verdict
-from perturbkit.study.lineage import PHYLUM, is_named
+from perturbkit.study.lineage import PHYLUM, Clades, is_named
 
 _WORDS = {
     Code.DRIVES: "drives the outcome",

@@ -70,18 +70,18 @@ def _statistics(community: Community, y: Array, bundles: Array, signs: Array) ->
     broad = np.vstack([summaries[: N_DIVERSITY + 3], curvature(summaries[N_DIVERSITY:])])
     broad = by_bundle @ standardised(projection.residuals(standardised(broad))).T / np.sqrt(n)
 
-    restored, blocks = _restored(y, bundles, covariates), []
+    factors, blocks = _leverage_factors(y, bundles, covariates), []
     for first in range(0, len(signs), DRAWS + 1):
         some = signs[first : first + DRAWS + 1].astype(np.float32)
         # Flipped residuals are no longer orthogonal to the covariates, as the observed ones are.
         variance = np.maximum(1 - ((some @ covariates) ** 2).sum(axis=1) / n, 1e-6)
-        some[1 if first == 0 else 0 :] *= restored  # all but the observed signs
+        some[1 if first == 0 else 0 :] *= factors  # all but the observed signs
         views = [_power_sums(some @ totals, variance) for totals in (plain, damped, amounts, broad)]
         blocks.append([*views[0], *views[1], views[2][1], views[3][1]])
     return np.hstack(blocks)
 
 
-def _restored(y: Array, bundles: Array, covariates: Array) -> Array:
+def _leverage_factors(y: Array, bundles: Array, covariates: Array) -> Array:
     """A factor for each bundle, above 1 where the covariates shrank its residuals more than most.
 
     That is so for a heavy weight or an outlying covariate.

@@ -11,7 +11,7 @@ from perturbkit.errors import InputError
 from perturbkit.io.limits import decoding
 from perturbkit.io.options import Reading
 from perturbkit.io.sheet import Sheet
-from perturbkit.io.table_body import SEP, Line
+from perturbkit.io.table_body import SEP, Lines
 
 # Statistics cannot tell legacy code pages apart in a table that is nearly all digits.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
@@ -47,7 +47,7 @@ def open_sheet(data: bytes, name: str, options: Reading) -> Sheet:
     texts = decode(data, name, options.encoding, notes).replace("\0", "").rstrip("\x1a").split("\n")
     delimiter = options.delimiter or _delimiter(texts)
     return Sheet.of_lines(
-        list(_split(texts, delimiter, name)),
+        Lines.of(_split(texts, delimiter, name)),
         name=name,
         format=f"{_NAMES[delimiter]}-separated text",
         notes=notes,
@@ -75,12 +75,12 @@ def _delimiter(texts: list[str]) -> str:
     return max(_NAMES, key=merit)
 
 
-def _split(texts: list[str], delimiter: str, name: str) -> Iterator[Line]:
-    """Each record, with its cells joined by `SEP`. Only quotes and padding need parsing."""
+def _split(texts: list[str], delimiter: str, name: str) -> Iterator[tuple[int, str]]:
+    """Each record's line, and its cells joined by `SEP`. Only quotes and padding need parsing."""
     numbered = enumerate(texts, 1)
     for number, text in numbered:
         if '"' not in text and delimiter != " ":
-            yield Line(number, text.replace(delimiter, SEP))
+            yield number, text.replace(delimiter, SEP)
             continue
         onward = (f"{line}\n" for _, line in chain([(number, text)], numbered))
         with decoding(name, f"delimited text, at line {number}"):
@@ -90,4 +90,4 @@ def _split(texts: list[str], delimiter: str, name: str) -> Iterator[Line]:
                 f'On line {number} of {name}, a quotation mark (") opens a cell that takes in the '
                 "rows below. Remove it, or close it on that line."
             )
-        yield Line(number, SEP.join(cells))
+        yield number, SEP.join(cells)

@@ -12,7 +12,7 @@ import pandas as pd
 
 from perturbkit.errors import InputError, unknown
 from perturbkit.io.limits import check_cell_count
-from perturbkit.io.table_body import SEP, Line, find_body
+from perturbkit.io.table_body import SEP, Lines, find_body
 from perturbkit.study import cells
 
 _CHUNK_CELLS = 500_000
@@ -32,7 +32,7 @@ class Sheet:
     format: str
     header: list[str]
     notes: list[str]
-    rows: list[Line] = attrs.field(factory=list, repr=False)
+    rows: Lines = attrs.field(factory=lambda: Lines([], []), repr=False)
     types: list[str] = attrs.field(factory=list)
     missing: list[str] = attrs.field(factory=list)
     units: list[str] = attrs.field(factory=list)
@@ -41,9 +41,9 @@ class Sheet:
     _texts: dict[int, np.ndarray] = attrs.field(factory=dict, init=False, repr=False)
 
     @classmethod
-    def of_lines(cls, lines: list[Line], *, name: str, notes: list[str], **fields: Any) -> Self:
+    def of_lines(cls, lines: Lines, *, name: str, notes: list[str], **fields: Any) -> Self:
         """The table among a file's lines."""
-        check_cell_count(name, len(lines) * max((line.width for line in lines[:50]), default=0))
+        check_cell_count(name, len(lines) * max((line.width for line in lines.head(50)), default=0))
         body = attrs.asdict(find_body(lines, name, notes), recurse=False)
         return cls(name=name, notes=notes, **body, **fields)
 
@@ -62,7 +62,7 @@ class Sheet:
 
     def among(self, rows: Sequence[int]) -> Self:
         """The sheet with only some of its rows."""
-        return attrs.evolve(self, rows=[self.rows[row] for row in rows])
+        return attrs.evolve(self, rows=Lines.of(self.rows[row] for row in rows))
 
     def transposed(self, columns: Sequence[int] | None = None) -> "Sheet":
         """The sheet with its first column as the header, and these others, or all, as the rows."""
@@ -73,7 +73,7 @@ class Sheet:
             format=self.format,
             header=list(grid[0]),
             notes=self.notes,
-            rows=[Line(k + 1, SEP.join(grid[k])) for k in columns],
+            rows=Lines.of((k + 1, SEP.join(grid[k])) for k in columns),
             decimal=self.decimal,
             usual_decimal=self.usual_decimal,
         )
@@ -99,16 +99,16 @@ class Sheet:
 
     def block(self, rows: Sequence[int], columns: Sequence[int]) -> np.ndarray:
         """The text of some cells."""
-        return _trimmed(self._grid([self.rows[row] for row in rows])[:, columns])
+        return _trimmed(self._grid([self.rows.texts[row] for row in rows])[:, columns])
 
-    def _grid(self, lines: list[Line]) -> np.ndarray:
+    def _grid(self, lines: list[str]) -> np.ndarray:
         """The cells as written. One split of all the lines is far quicker than one for each."""
-        written = SEP.join([line.text for line in lines]).split(SEP)
+        written = SEP.join(lines).split(SEP)
         return np.array(written, dtype=object).reshape(len(lines), len(self.header))
 
     def cells_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The text of scattered cells, given in the order of their rows."""
-        split = lru_cache(maxsize=1)(lambda row: self.rows[row].text.split(SEP))
+        split = lru_cache(maxsize=1)(lambda row: self.rows.texts[row].split(SEP))
         places = zip(rows.tolist(), columns.tolist(), strict=True)
         return _trimmed(np.array([split(row)[column] for row, column in places], dtype=object))
 
@@ -124,14 +124,14 @@ class Sheet:
         if splits_most and self.n_rows * len(self.header) <= 20 * _CHUNK_CELLS:
             return self._all_text[:, column]
         if column <= after:
-            texts = [row.text.split(SEP, column + 1)[column] for row in self.rows]
+            texts = [text.split(SEP, column + 1)[column] for text in self.rows.texts]
         else:
-            texts = [row.text.rsplit(SEP, after + 1)[1] for row in self.rows]
+            texts = [text.rsplit(SEP, after + 1)[1] for text in self.rows.texts]
         return _trimmed(np.array(texts, dtype=object))
 
     @cached_property
     def _all_text(self) -> np.ndarray:
-        return _trimmed(self._grid(self.rows))
+        return _trimmed(self._grid(self.rows.texts))
 
     @cached_property
     def sample(self) -> np.ndarray:
@@ -163,7 +163,7 @@ class Sheet:
         pending = []
         for start in range(0, self.n_rows, step):
             rows = range(start, min(start + step, self.n_rows))
-            parsed = _plain_numbers([self.rows[row].text for row in rows], columns, mark)
+            parsed = _plain_numbers(self.rows.texts[rows.start : rows.stop], columns, mark)
             if parsed is None:
                 codes, distinct = pd.factorize(self.block(rows, columns).ravel())
                 mark = mark or cells.decimal_mark(distinct)

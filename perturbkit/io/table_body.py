@@ -1,9 +1,10 @@
 """Finding the header and the data among a file's rows of titles, comments and totals."""
 
 import re
-from itertools import takewhile
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress, islice, takewhile
 from statistics import median
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import attrs
 import numpy as np
@@ -12,8 +13,7 @@ from perturbkit.errors import InputError, listing
 from perturbkit.study import vocabulary as words
 from perturbkit.study.cells import is_gap, number, text_of
 
-SEP = "\x1f"
-_CONTENT = re.compile(r"\S")  # SEP counts as white space
+SEP = "\x1f"  # it counts as white space
 
 
 class Line(NamedTuple):
@@ -39,42 +39,78 @@ class Line(NamedTuple):
 
 
 @attrs.frozen
+class Lines:
+    """Rows as two lists. An object for each would take most of the time of a long file."""
+
+    numbers: list[int]
+    texts: list[str]
+
+    @classmethod
+    def of(cls, lines: Iterable[tuple[int, str]]) -> Self:
+        numbers, texts = [], []
+        for line, text in lines:
+            numbers.append(line)
+            texts.append(text)
+        return cls(numbers, texts)
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def __iter__(self) -> Iterator[Line]:
+        return map(Line, self.numbers, self.texts)
+
+    def __getitem__(self, row: int) -> Line:
+        return Line(self.numbers[row], self.texts[row])
+
+    def head(self, count: int) -> list[Line]:
+        return list(islice(self, count))
+
+    def between(self, start: int | None, stop: int | None) -> "Lines":
+        return Lines(self.numbers[start:stop], self.texts[start:stop])
+
+    def where(self, keep: Sequence[object]) -> "Lines":
+        return Lines(list(compress(self.numbers, keep)), list(compress(self.texts, keep)))
+
+
+@attrs.frozen
 class Body:
     """A header, rows of the same width, and the rows that annotate the columns, if any."""
 
     header: list[str]
-    rows: list[Line]
+    rows: Lines
     types: list[str]  # QIIME 2's #q2:types
     missing: list[str]  # QIIME 2's #q2:missing
     units: list[str]
 
 
-def find_body(all_rows: list[Line], name: str, notes: list[str]) -> Body:
+def find_body(all_rows: Lines, name: str, notes: list[str]) -> Body:
     """Set aside what surrounds the table, and say so in `notes`."""
-    rows = [row for row in all_rows if _CONTENT.search(row.text) and row.text[:3] != "```"]
+    rows = all_rows.where([text.strip() != "" and text[:3] != "```" for text in all_rows.texts])
     if not rows:
         raise InputError(f"{name} is empty.")
-    if all(row.text.startswith(SEP) for row in rows):
-        margin = min(len(row.text) - len(row.text.lstrip(SEP)) for row in rows)
-        rows = [Line(row.number, row.text[margin:]) for row in rows]
-    start = _header_position(rows[:60])
-    header, titles, rows = rows[start].cells(), rows[:start], rows[start + 1 :]
+    if all(text.startswith(SEP) for text in rows.texts):
+        margin = min(len(text) - len(text.lstrip(SEP)) for text in rows.texts)
+        rows = Lines(rows.numbers, [text[margin:] for text in rows.texts])
+    start = _header_position(rows.head(60))
+    header, titles, rows = rows[start].cells(), rows.head(start), rows.between(start + 1, None)
     types, missing = (
-        next((row.cells() for row in rows[:50] if directive in row.text), [])
+        next((row.cells() for row in rows.head(50) if directive in row.text), [])
         for directive in ("#q2:types", "#q2:missing")
     )
     rows, asides = _without_comments(rows, header, is_qiime_2=bool(types or missing))
-    units = rows.pop(0).cells() if len(rows) > 1 and _is_units(rows[0], rows[1:50]) else []
+    units: list[str] = []
+    if len(rows) > 1 and _is_units(rows[0], rows.head(50)[1:]):
+        units, rows = rows[0].cells(), rows.between(1, None)
     while footer := _footer_length(rows):
-        rows, asides = rows[:-footer], asides + rows[-footer:]
+        rows, asides = rows.between(0, -footer), [*asides, *rows.between(-footer, None)]
     if skipped := [row.filled()[0][:40] for row in titles + asides if row.first[:1] != "#"]:
         notes.append(f"In {name}, rows that are not data were skipped: {listing(skipped, 3)}.")
     if hidden := [row.first for row in asides if row.first[:1] == "#" and len(row.filled()) > 1]:
         notes.append(f"In {name}, rows that start with # are comments: {listing(hidden, 3)}.")
     if not rows:
         raise InputError(f"{name} has no rows of data below its first row, {listing(header, 3)}.")
-    widths = [row.text.count(SEP) + 1 for row in rows]  # as `width`, at half the cost
-    header = _with_corner(header, rows, widths, name)
+    widths = [text.count(SEP) + 1 for text in rows.texts]
+    header = _with_corner(header, rows.head(20), widths, name)
     _refuse_numbers_as_header(header, name)
     return Body(header, _fitted(rows, widths, len(header), name), types, missing, units)
 
@@ -134,19 +170,17 @@ def _starts_table(rows: list[Line], width: float) -> bool:
     return len(names) + (not rows[0].first) >= width and not words.BELOW_LIMIT.fullmatch(names[-1])
 
 
-def _without_comments(
-    rows: list[Line], header: list[str], is_qiime_2: bool
-) -> tuple[list[Line], list[Line]]:
+def _without_comments(rows: Lines, header: list[str], is_qiime_2: bool) -> tuple[Lines, list[Line]]:
     """The rows of data, and the comments. Outside QIIME's metadata, an ID may start with #."""
-    if not any("#" in row.text for row in rows):
+    if not any("#" in text for text in rows.texts):
         return rows, []
-    rows = [row for row in rows if "#q2:" not in row.text]
+    rows = rows.where(["#q2:" not in text for text in rows.texts])
     marked = [row for row in rows if "#" in row.text[:9] and row.first.startswith("#")]
     is_qiime = words.QIIME_ID.fullmatch(header[0]) and not words.PART_ID.fullmatch(header[0])
     are_comments = is_qiime_2 or (is_qiime and len(marked) < len(rows))
     comments = [row for row in marked if are_comments or len(row.filled()) == 1]
     numbers = {row.number for row in comments}
-    return [row for row in rows if row.number not in numbers], comments
+    return rows.where([line not in numbers for line in rows.numbers]), comments
 
 
 def _is_units(row: Line, below: list[Line]) -> bool:
@@ -156,13 +190,13 @@ def _is_units(row: Line, below: list[Line]) -> bool:
     return is_units and not _has_numbers(row) and _has_numbers(below[0])
 
 
-def _footer_length(rows: list[Line]) -> int:
+def _footer_length(rows: Lines) -> int:
     """How many of the last rows are footnotes, or a row of totals."""
     if len(rows) < 2:
         return 0
     # A row with only its first cell may be a sample that has no values, so a note must be prose.
     lone = list(takewhile(lambda row: len(row.filled()) == 1, reversed(rows)))[::-1]
-    above = rows[: min(50, len(rows) - max(len(lone), 1))]
+    above = rows.head(min(50, len(rows) - max(len(lone), 1)))
     most_spaces = max((row.first.count(" ") for row in above), default=np.inf)
     for position, row in enumerate(lone):
         text = row.filled()[0]
@@ -194,7 +228,7 @@ def _with_corner(header: list[str], rows: list[Line], widths: list[int], name: s
     """The header, aligned with the data. R leaves out the cell above the row names."""
     named = max(position for position, cell in enumerate(header) if cell) + 1
     width = max(len(header), round(median(widths)))
-    spare = [row.cells()[named:] for row in rows[:20]] if width > named else [[]]
+    spare = [row.cells()[named:] for row in rows] if width > named else [[]]
     one_more = all(cells and cells[0] and not any(cells[1:]) for cells in spare)
     ids_come_last = one_more and len(header) > named and _is_number(rows[0].first)
     ids_come_last = ids_come_last and not any(_is_number(cells[0]) for cells in spare)
@@ -212,7 +246,7 @@ def _with_corner(header: list[str], rows: list[Line], widths: list[int], name: s
     return header
 
 
-def _fitted(rows: list[Line], widths: list[int], width: int, name: str) -> list[Line]:
+def _fitted(rows: Lines, widths: list[int], width: int, name: str) -> Lines:
     """Pad short rows. A row that overflows has had its cells shifted."""
     if set(widths) == {width}:
         return rows
@@ -228,4 +262,4 @@ def _fitted(rows: list[Line], widths: list[int], width: int, name: str) -> list[
                 )
             row = Line(row.number, SEP.join(cells[:width]))
         fitted.append(Line(row.number, row.text + SEP * (width - own)) if own < width else row)
-    return fitted
+    return Lines.of(fitted)

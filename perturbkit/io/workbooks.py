@@ -10,7 +10,7 @@ from perturbkit.errors import InputError, listing, unknown
 from perturbkit.io.limits import MAX_SHEET_CELLS, decoding
 from perturbkit.io.options import Reading
 from perturbkit.io.sheet import Sheet, find_name
-from perturbkit.io.table_body import SEP, Line
+from perturbkit.io.table_body import SEP, Lines
 from perturbkit.io.unpacking import ZIP
 from perturbkit.study.cells import text_of
 
@@ -42,7 +42,7 @@ def open_sheet(data: bytes, name: str, options: Reading) -> Sheet:
         others = listing(other for other in titles if other != title)
         notes.append(f"Sheet {title!r} of {name} is read; it also has {others}.")
     return Sheet.of_lines(
-        [Line(number, _joined(row)) for number, row in enumerate(grids[title], 1)],
+        Lines.of(enumerate(map(_joined, grids[title]), 1)),
         name=name,
         format=f"spreadsheet (sheet {title!r})",
         notes=notes,

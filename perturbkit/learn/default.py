@@ -21,7 +21,7 @@ from perturbkit.learn.base import (
 from perturbkit.learn.covariates import encode, fit_covariates
 from perturbkit.learn.ensemble import Ensemble
 from perturbkit.learn.folds import Split, as_groups, make_splits
-from perturbkit.learn.ridge import clades_of
+from perturbkit.learn.ridge import distinct_clades
 from perturbkit.learn.synthesis import Method, as_augmenter, generator, parts_of
 from perturbkit.learn.training import TrainingSet
 from perturbkit.simplex import Array, closure
@@ -60,7 +60,7 @@ class _Default(CompositionEstimator):
         z = closure(table[:, columns])
         rows = np.argsort(content_keys(np.hstack([z, encoded]), y), kind="stable")
         rows = rows[z[rows].any(axis=1)]
-        clades = clades_of([self.known_parts_.lineages[column] for column in columns])
+        clades = distinct_clades([self.known_parts_.lineages[column] for column in columns])
         data = TrainingSet(z, encoded, y, len(self.classes_) if classes else None, clades)
 
         self.ensemble_ = Ensemble.fit(

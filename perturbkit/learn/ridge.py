@@ -11,7 +11,7 @@ from sklearn.linear_model import RidgeCV
 from perturbkit.learn.training import Member, TrainingSet
 from perturbkit.perturbations.augmenter import detection_limits
 from perturbkit.simplex import Array, closure, clr
-from perturbkit.study.lineage import taxa
+from perturbkit.study.lineage import clades_of
 
 #: By name, in units of a sample's mean squared norm.
 PENALTIES = {"ridge": 2.0, "light ridge": 0.1}
@@ -29,13 +29,9 @@ _MOST_CONTRASTED = 200
 _CONTRAST_PENALTIES = np.logspace(-2, 4, 13)
 
 
-def clades_of(lineages: Sequence[str]) -> list[list[int]]:
+def distinct_clades(lineages: Sequence[str]) -> list[list[int]]:
     """The parts in each distinct clade, at any rank, that has several parts but not all."""
-    members: dict[tuple[str, ...], list[int]] = {}
-    for position, lineage in enumerate(lineages):
-        path = taxa(lineage)
-        for depth in range(1, len(path) + 1):
-            members.setdefault(tuple(path[:depth]), []).append(position)
+    members = clades_of(lineages)
     distinct = {tuple(parts) for parts in members.values() if 1 < len(parts) < len(lineages)}
     return [list(parts) for parts in sorted(distinct)]
 

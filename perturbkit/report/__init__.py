@@ -3,8 +3,9 @@
 Names load on first use, so that printing a result does not wait for Matplotlib.
 """
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from perturbkit import lazy
 
 if TYPE_CHECKING:
     from perturbkit.report.check_plots import *  # noqa: F403
@@ -25,16 +26,10 @@ _HOMES = {
     "drawing": "save_figure",
     "page": "to_html",
 }
-_HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
+_NAMES, __getattr__ = lazy.exports(__name__, _HOMES)
 
 __all__: list[str] = []
-__all__ += _HOME_OF
-
-
-def __getattr__(name: str) -> Any:
-    if name in _HOME_OF:
-        return getattr(importlib.import_module(f"{__name__}.{_HOME_OF[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__all__ += _NAMES
 
 
 def __dir__() -> list[str]:

@@ -24,6 +24,7 @@ __all__ = [
 ]
 
 _METRICS = {"auc": "AUC (higher is better)", "brier": "Brier score (lower is better)"}
+_METRICS |= {"r2": "R² (higher is better)", "rmse": "RMSE (lower is better)"}
 
 
 def plot_stability(stability: Any, *, top: int = 10, ax: Axes | None = None, **labels: Any) -> Axes:
@@ -97,10 +98,14 @@ def plot_calibration(calibration: Any, *, ax: Axes | None = None) -> Axes:
     return draw_qq(calibration.nulls, calibration.description, ax, notes)
 
 
-def plot_evaluation(evaluation: Any, metric: str = "auc", *, ax: Axes | None = None) -> Axes:
-    """What each augmentation in `evaluate` gains or loses, in "auc" or "brier"."""
-    if metric not in _METRICS:
-        raise unknown("metric", metric, _METRICS)
+def plot_evaluation(evaluation: Any, metric: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """What each augmentation in `evaluate` gains or loses, in one of its `metrics`.
+
+    By default that is "auc", or for a numeric outcome "r2".
+    """
+    metric = metric or evaluation.metrics[0]
+    if metric not in evaluation.metrics:
+        raise unknown("metric", metric, evaluation.metrics)
     scores = evaluation.scores.set_index("method")[metric]
     ax = style.axes(ax, (7, 1.4 + 0.4 * len(scores)))
     if evaluation.differences.empty:
@@ -126,8 +131,13 @@ def plot_reliability(evaluation: Any, label: Any = None, *, ax: Axes | None = No
     for k, (method, rows) in enumerate(curves[classes == label].groupby("method", sort=False)):
         line = ax.plot(rows["predicted"], rows["observed"], markersize=4, **style.series(k))[0]
         entries.append((line, style.shortened(method, 24)))
-    ax.plot([0, 1], [0, 1], color=style.GREY, linewidth=0.8, zorder=0)
-    style.label_axes(ax, f"Predicted probability of {style.shortened(label)}", "Observed frequency")
+    name, ends = style.shortened(label), [0, 1]
+    words = f"Predicted probability of {name}", "Observed frequency"
+    if not evaluation.classes:
+        ends = [curves["predicted"].min(), curves["predicted"].max()]
+        words = f"Predicted {name}", "Observed mean"
+    ax.plot(ends, ends, color=style.GREY, linewidth=0.8, zorder=0)
+    style.label_axes(ax, *words)
     style.legend(ax, entries, beside=True)
     return ax
 

@@ -68,8 +68,7 @@ def analysed(description: Any) -> Iterator[str]:
     if d.covariates:
         yield f"Adjusted for {', '.join(d.covariates)}."
     for reason, ids in d.left_out.items():
-        why = reason.replace("outcome", "exposure")
-        yield f"Left out {len(ids):,} sample(s), {why}: {listing(ids, 3)}."
+        yield f"Left out {len(ids):,} sample(s), {reason}: {listing(ids, 3)}."
     yield from d.notes
 
 

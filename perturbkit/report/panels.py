@@ -70,7 +70,7 @@ class Panel:
 def forests(rows: pd.DataFrame, description: Any) -> list[Panel]:
     """Values with their intervals, the strongest first. Subgroups share an axis."""
     panels, level = [], percent(description.settings["level"])
-    for scope, own in split(strongest_first(rows), rows, without="subgroup"):
+    for scope, own in by_panel(strongest_first(rows), rows, without="subgroup"):
         names = _names(own)
         if "subgroup" in own:
             names += " · " + own["where"]
@@ -90,7 +90,7 @@ def volcanoes(rows: pd.DataFrame, everything: pd.DataFrame) -> list[Panel]:
     # Benjamini and Hochberg's cut for the findings made, or else for the first one to be.
     cut = np.fmax(FOUND * max(found.sum(), 1) / max(p.count(), 1), p[found].max())
     up, panels = Axis("Evidence, −log₁₀ p", reference=None), []
-    for scope, own in split(strongest_first(rows).dropna(subset="p_value"), rows):
+    for scope, own in by_panel(strongest_first(rows).dropna(subset="p_value"), rows):
         points = pd.DataFrame({"x": own["value"], "y": height(own["p_value"])}).assign(
             name=_names(own), group=1 - own["found"], is_notable=True
         )
@@ -111,7 +111,7 @@ def differences_against_effects(
     known = parts.dropna(subset="log2_fold_change").drop(columns=["name", "ci_low", "ci_high"])
     both = strongest_first(rows).astype({"part": str}).merge(known, on=keys).set_index("position")
     panels = []
-    for scope, own in split(both, rows):
+    for scope, own in by_panel(both, rows):
         if (more := own.get(f"more_by_{scope['effect']}")) is None:
             continue
         [higher] = answers.goes_with(own.head(1).assign(direction=1), description)
@@ -133,7 +133,7 @@ def differences_against_effects(
 def pairs(rows: pd.DataFrame, x: str, y: str) -> list[Panel]:
     """The value of one effect against that of another, part by part."""
     panels = []
-    for scope, own in split(strongest_first(rows), rows, without="effect"):
+    for scope, own in by_panel(strongest_first(rows), rows, without="effect"):
         first, second = (own[own["effect"] == effect] for effect in (x, y))
         both = first.merge(second, on="label", suffixes=("", "_y"))
         if both.empty:
@@ -183,7 +183,7 @@ def dose_curves(rows: pd.DataFrame, description: Any, heading: str) -> list[Pane
     Doses that have no estimate stay, with no `y`.
     """
     panels, level = [], percent(description.settings["level"])
-    for scope, own in split(rows, rows, without="subgroup"):
+    for scope, own in by_panel(rows, rows, without="subgroup"):
         first = own.iloc[0]
         if "mean_outcome" in own:
             points = own[["mean_outcome", "mean_low", "mean_high"]]
@@ -207,7 +207,7 @@ def dose_curves(rows: pd.DataFrame, description: Any, heading: str) -> list[Pane
 def heat_maps(rows: pd.DataFrame) -> list[Panel]:
     """A reallocation's sources against its targets, at one amount."""
     panels, across, down = [], Axis("To", reference=None), Axis("From", reference=None)
-    for scope, own in split(rows, rows):
+    for scope, own in by_panel(rows, rows):
         points = pd.DataFrame({"x": own["target"].astype(str), "y": own["source"].astype(str)})
         points = points.assign(value=own["value"], shade=own["estimate"], is_notable=own["found"])
         heading = f"{title(own)}: {own['measure'].iloc[0]}"
@@ -218,7 +218,7 @@ def heat_maps(rows: pd.DataFrame) -> list[Panel]:
 def gain_curves(rows: pd.DataFrame) -> list[Panel]:
     """For each target of a reallocation, the change as it gains from each source or loses to it."""
     panels = []
-    for scope, same in split(rows, rows, without="amount"):
+    for scope, same in by_panel(rows, rows, without="amount"):
         gains = _banded(same).set_axis(["y", "low", "high"], axis=1)
         gains = gains.join(same[["amount", "source", "target"]])
         up = value_axis(same)
@@ -243,7 +243,7 @@ def _banded(rows: pd.DataFrame) -> pd.DataFrame:
     return np.exp(band) if rows["is_ratio"].any() else band
 
 
-def split(
+def by_panel(
     rows: pd.DataFrame, in_order: pd.DataFrame, without: str = ""
 ) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
     """The labels and the rows of each panel, in the order that `in_order` first has them."""

@@ -10,7 +10,10 @@ from perturbkit.report import text
 from perturbkit.report.rows import ABOUT, outcome_words, percent
 from perturbkit.report.text import Block, Heading, TextTable
 
-#: What a source or a target is called when it is all the other parts.
+HOW_TO_READ_BEST = (
+    "The change is estimated on samples that had no say in the choice. Where its interval holds "
+    "zero, the data do not show that this composition is any better."
+)
 MOST_PAIRS, MOST_AMOUNTS = 60, 3
 
 
@@ -95,10 +98,7 @@ def _best(frame: pd.DataFrame, composition: pd.DataFrame, description: Any) -> I
         steps = {"moved toward it": rows["amount"].map("{:g}".format)}
         yield TextTable.of({}, steps | {"change": _cells(rows, "estimate", "ci_low", "ci_high")})
         yield from dict.fromkeys(rows.loc[rows["status"] != "ok", "note"])
-    yield (
-        "The change is estimated on samples that had no say in the choice. Where its interval "
-        "holds zero, the data do not show that this composition is any better."
-    )
+    yield HOW_TO_READ_BEST
 
 
 def _is_partial(rows: pd.DataFrame) -> pd.Series:

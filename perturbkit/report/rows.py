@@ -81,9 +81,8 @@ def strongest_first(frame: pd.DataFrame) -> pd.DataFrame:
 
 def with_tests_of_changes(frame: pd.DataFrame) -> pd.DataFrame:
     """Differences as they are shown: by their changes, which have tests of their own."""
-    if "p_change" not in frame:
-        return frame
-    return frame.assign(p_value=frame["p_change"], q_value=frame["q_change"])
+    tests = {"p_value": "p_change", "q_value": "q_change", "p_any_difference": "p_any_change"}
+    return frame.assign(**{name: frame[own] for name, own in tests.items() if own in frame})
 
 
 def scale_of(description: Any, outcome: str) -> str:

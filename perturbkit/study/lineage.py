@@ -2,7 +2,8 @@
 
 import functools
 import re
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from perturbkit.errors import InputError
@@ -26,6 +27,8 @@ _PLACEHOLDER = re.compile(
     r"|(uncultured|unclassified|unidentified|unassigned|unknown|unnamed).*|.*_unclassified)",
     re.IGNORECASE,
 )
+
+Clades = dict[tuple[str, ...], list[int]]
 
 
 class Taxonomy(dict[Any, str]):
@@ -92,6 +95,15 @@ def taxa(lineage: str) -> tuple[str, ...]:
     while found and not found[-1].strip("_"):
         found.pop()
     return tuple(found)
+
+
+def clades_of(lineages: Sequence[str]) -> Clades:
+    """The parts under each taxon, by its path from the root."""
+    clades: Clades = defaultdict(list)
+    for part, path in enumerate(map(taxa, lineages)):
+        for depth in range(len(path)):
+            clades[tuple(path[: depth + 1])].append(part)
+    return dict(clades)
 
 
 def refuse_unranked(lineages: Iterable[str], rank: str) -> None:

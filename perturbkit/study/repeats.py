@@ -56,9 +56,8 @@ def refuse_copies(samples: Samples) -> None:
         raise InputError(
             f"{len(unlikely):,} samples ({listing(unlikely, 3)}) repeat the amounts and the "
             f"{samples.called} of another sample exactly, and would count as new evidence. "
-            "Remove the "
-            "copies, or name what they share with --group (groups= in Python). If they are "
-            "independent, give --as-is (in Python, table.attrs['as_is'] = True)."
+            "Remove the copies, or name what they share with --group (groups= in Python). If they "
+            "are independent, give --as-is (in Python, table.attrs['as_is'] = True)."
         )
 
 

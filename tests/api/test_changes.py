@@ -51,6 +51,7 @@ def test_subgroups_that_differ_only_in_prevalence_have_the_same_change():
     result = pk.screen(z, y, "cfi_mult", parts=[0], subgroups=arm)
     (row,), each = result.subgroup_differences().to_frame().itertuples(), result.to_frame()
     assert row.p_value < 1e-4 < 0.05 < row.p_change
+    assert row.p_any_change == pytest.approx(row.p_change, rel=1e-3)
     assert row.change == pytest.approx(each["change"][1] - each["change"][0])
     error = np.log(2) * np.linalg.norm(each["std_error_among_moving"])
     assert row.change_high - row.change == pytest.approx(2 * error, rel=0.03)

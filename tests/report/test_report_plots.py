@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from matplotlib import pyplot
 from matplotlib.quiver import Quiver
+from sklearn.linear_model import Ridge
 
 import perturbkit as pk
 from perturbkit import report
@@ -214,3 +215,10 @@ def test_the_demo_writes_its_figure_and_report(command, tmp_path):
     assert command("demo", "--folder", tmp_path).status == 0
     assert pyplot.imread(tmp_path / "truth.png").std() > 0
     assert "taxon_007" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_the_evaluation_of_a_quantity_is_drawn_in_its_own_terms(study):
+    counts, y = study.counts.iloc[:80, :8] + 1, study.metadata["outcome"]
+    found = pk.learn.evaluate(counts, y, "cutmix", model=Ridge(), folds=3, repeats=1, n_jobs=1)
+    assert "R²" in pk.report.plot_evaluation(found).get_xlabel()
+    assert pk.report.plot_reliability(found).get_xlabel() == "Predicted outcome"

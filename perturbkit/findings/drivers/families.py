@@ -1,7 +1,6 @@
 """Sets that are fixed before the outcome is seen: clades, and parts that rise and fall together."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 from scipy import sparse
@@ -10,21 +9,9 @@ from scipy.spatial.distance import squareform
 
 from perturbkit.findings.community import Community
 from perturbkit.simplex import Array
-from perturbkit.study.lineage import taxa
 
 #: A set with more of the parts than this says little that the overall test does not.
 LARGEST_SHARE = 0.5
-
-Clades = dict[tuple[str, ...], list[int]]
-
-
-def clades_of(lineages: Sequence[str]) -> Clades:
-    """The parts under each taxon, by its path from the root."""
-    clades: Clades = defaultdict(list)
-    for part, path in enumerate(map(taxa, lineages)):
-        for depth in range(len(path)):
-            clades[tuple(path[: depth + 1])].append(part)
-    return dict(clades)
 
 
 class Families:

@@ -8,6 +8,7 @@ from perturbkit.report.measures import measured
 from perturbkit.report.page import grids
 from perturbkit.report.page.effects import LISTED, Effects
 from perturbkit.report.page.sections import Figure, Section
+from perturbkit.report.reallocation_text import HOW_TO_READ_BEST
 from perturbkit.report.rows import ABOUT, FOUND, varying
 
 
@@ -72,10 +73,6 @@ class Reallocations(Effects):
             f"Within the data, the outcome is predicted to be {steps['goal'].iloc[0]} here than at "
             "any other composition."
         )
-        caveat = (
-            "The change is estimated on samples that had no say in the choice. Where its interval "
-            "holds zero, the data do not show that this composition is any better."
-        )
         name = "the best composition"
         toward = measured(steps.assign(effect="best", part="", name=name), self.description)
         toward["doing"] = toward["amount"].map("Moving {:g} toward it".format)
@@ -88,7 +85,7 @@ class Reallocations(Effects):
                 "toward",
                 "Moving toward it",
                 "",
-                [caveat],
+                [HOW_TO_READ_BEST],
                 grid=grids.effects("toward", toward, steps, self.description),
             ),
         ]
