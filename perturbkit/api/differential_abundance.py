@@ -12,7 +12,7 @@ from scipy import sparse
 from perturbkit.api.differential_result import Differential
 from perturbkit.api.options import Options
 from perturbkit.api.plan import describe
-from perturbkit.defaults import LEVEL
+from perturbkit.defaults import LEVEL, RELATIVE_TO
 from perturbkit.errors import InputError, NotEstimableError, unknown
 from perturbkit.findings.differential import comparison
 from perturbkit.findings.differential.multiplicity import adaptive_q_values, simes
@@ -40,7 +40,7 @@ def differential(
     subgroups: Any = None,
     reference: Any = None,
     compare: Sequence[Any] | None = None,
-    relative_to: str = "typical",
+    relative_to: str = RELATIVE_TO,
     depth: bool | None = None,
     level: float = LEVEL,
 ) -> Differential:

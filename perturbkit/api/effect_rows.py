@@ -62,7 +62,8 @@ def as_change(row: EffectRow) -> EffectRow:
     error = size * numbers["std_error_among_moving"]
     change = {"estimate": size * numbers["estimate_among_moving"], "std_error": abs(error)}
     scaled = contributions * (error / numbers["std_error"])
-    return attrs.evolve(row, estimate=Estimate(numbers | change, contributions=scaled))
+    estimate = attrs.evolve(row.estimate, numbers=numbers | change, contributions=scaled)
+    return attrs.evolve(row, estimate=estimate)
 
 
 def _minus(a: EffectRow, b: EffectRow, design: Design) -> EffectRow:
@@ -85,7 +86,11 @@ def _minus(a: EffectRow, b: EffectRow, design: Design) -> EffectRow:
         "std_error": error,
         "df": _pooled_df([a, b], design),
     }
-    estimate = Estimate(numbers, contributions=contributions)
+    averages = {row.estimate.method.get("average") for row in (a, b)}
+    method = {"average": "weighted" if "weighted" in averages else "plain"}
+    estimate = Estimate(
+        numbers, contributions=contributions, method=method if any(averages) else {}
+    )
     scale = a.scale if a.scale == b.scale else Outcome.scale
     return EffectRow(labels, estimate, np.arange(design.n_samples), scale=scale)
 

@@ -199,7 +199,7 @@ def train(
     compare: Sequence[object] | None = None,
     numeric: bool | None = None,
     folds: int = defaults.FOLDS,
-    repeats: int = 1,
+    repeats: int = defaults.REPEATS,
     seed: int = defaults.SEED,
     n_jobs: int | None = None,
 ) -> Model:

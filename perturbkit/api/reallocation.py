@@ -8,6 +8,7 @@ from typing import Any, Unpack
 import attrs
 import numpy as np
 
+from perturbkit import defaults
 from perturbkit.api.jobs import position_finder
 from perturbkit.api.keywords import OptionKeywords, takes_options
 from perturbkit.api.options import Options
@@ -41,7 +42,7 @@ def reallocate(
     *,
     source: Any = None,
     target: Any = None,
-    at: Any = "everyone",
+    at: Any = defaults.AT,
     log_ratio: bool = False,
     **options: Unpack[OptionKeywords],
 ) -> Reallocation:

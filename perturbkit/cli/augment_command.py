@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from perturbkit import defaults
 from perturbkit.cli.learning_options import Numeric
 from perturbkit.cli.study_options import StudyOptions
 from perturbkit.cli.terminal import say, show_notes
@@ -20,11 +21,17 @@ def run(
     ],
     method: Annotated[
         str, typer.Option(metavar="NAME", help="An augmenter or an effect: see `perturbkit list`.")
-    ] = "aitchison_mixup",
-    factor: Annotated[int, typer.Option(min=1, help="Synthetic samples per real one.")] = 10,
-    synthetic_share: Annotated[float, typer.Option(help="Their share of the weight.")] = 0.5,
+    ] = defaults.AUGMENTER,
+    factor: Annotated[
+        int, typer.Option(min=1, help="Synthetic samples per real one.")
+    ] = defaults.WRITTEN_FACTOR,
+    synthetic_share: Annotated[
+        float, typer.Option(help="Their share of the weight.")
+    ] = defaults.SYNTHETIC_SHARE,
     numeric: Numeric = None,
-    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same samples.")] = 0,
+    seed: Annotated[
+        int, typer.Option(min=0, help="The same seed gives the same samples.")
+    ] = defaults.SEED,
 ) -> None:
     """Write a training table with synthetic samples added, labelled, weighted and marked."""
     from perturbkit.io import check_output, run_record, write_table

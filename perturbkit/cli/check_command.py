@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from perturbkit import defaults
 from perturbkit.cli.analysis_options import EffectOptions, option
 from perturbkit.cli.terminal import say
 
@@ -20,14 +21,18 @@ def run(
     n_parts: Annotated[
         list[int] | None, option("--n-parts", "N", "Parts in a sample; 5 by default. Repeatable.")
     ] = None,
-    examples: Annotated[int, option("--examples", "N", "Batches of eight samples to try.")] = 25,
-    seed: Annotated[int, option("--seed", "N", "Another seed tries other samples.")] = 0,
+    examples: Annotated[
+        int, option("--examples", "N", "Batches of eight samples to try.")
+    ] = defaults.CHECKED_EXAMPLES,
+    seed: Annotated[
+        int, option("--seed", "N", "Another seed tries other samples.")
+    ] = defaults.SEED,
 ) -> None:
     """Check a perturbation's mathematics. The exit status is 1 if it breaks a law."""
     from perturbkit import registry
     from perturbkit.testing import check_perturbation, laws_of
 
-    names, sizes, broken = registry.names_in(name), n_parts or [5], False
+    names, sizes, broken = registry.names_in(name), n_parts or [defaults.CHECKED_PARTS], False
     effects = EffectOptions(effect=names, param=param).perturbations(aimed=False) or []
     for label, effect in zip(names, effects, strict=True):
         try:

@@ -7,7 +7,7 @@ from perturbkit.cli.columns import column, columns, in_order
 from perturbkit.cli.output_options import ReportOutput
 from perturbkit.cli.study_options import StudyOptions
 from perturbkit.cli.terminal import say, show_table
-from perturbkit.defaults import LEVEL
+from perturbkit.defaults import LEVEL, RELATIVE_TO
 
 
 def run(
@@ -35,7 +35,7 @@ def run(
     ] = None,
     relative_to: Annotated[
         str, option("--relative-to", "WHAT", "What is unchanged: the typical part, or the total.")
-    ] = "typical",
+    ] = RELATIVE_TO,
     level: Level = LEVEL,
     top: Annotated[int, option("--top", "N", "How many rows to print.", "Output")] = 10,
 ) -> None:

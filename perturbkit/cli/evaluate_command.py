@@ -3,6 +3,7 @@
 import dataclasses
 from typing import TYPE_CHECKING, Annotated, Any
 
+from perturbkit import defaults
 from perturbkit.cli.analysis_options import option
 from perturbkit.cli.learning_options import LearningOptions, score_text
 from perturbkit.cli.output_options import TableOutput, record
@@ -22,8 +23,12 @@ def run(
         option("--method", "NAME", "An augmenter, an effect or none; by default the built-ins."),
     ] = None,
     model: Annotated[str, option("--model", "NAME", "default, forest or maml.")] = "default",
-    repeats: Annotated[int, option("--repeats", "N", "How often to draw the folds.")] = 3,
-    factor: Annotated[int, option("--factor", "N", "Synthetic samples per real one (forest).")] = 3,
+    repeats: Annotated[
+        int, option("--repeats", "N", "How often to draw the folds.")
+    ] = defaults.EVALUATION_REPEATS,
+    factor: Annotated[
+        int, option("--factor", "N", "Synthetic samples per real one (forest).")
+    ] = defaults.FITTED_FACTOR,
     jobs: Annotated[int, option("--jobs", "N", "Processes; -1 is one per core.")] = -1,
 ) -> None:
     """Cross-validate a classifier or a regressor, without and with each augmentation."""

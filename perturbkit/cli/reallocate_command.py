@@ -38,7 +38,7 @@ def run(
     ] = None,
     at: Annotated[
         str, option("--at", "WHERE", "everyone, mean, or a composition: sleep=480,sitting=600,...")
-    ] = "everyone",
+    ] = defaults.AT,
     log_ratio: Annotated[
         bool, option("--log-ratio", None, "Show the usual log-ratio regression beside it.")
     ] = False,

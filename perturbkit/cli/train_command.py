@@ -4,6 +4,7 @@ import dataclasses
 from pathlib import Path
 from typing import Annotated
 
+from perturbkit import defaults
 from perturbkit.cli.analysis_options import option
 from perturbkit.cli.learning_options import LearningOptions
 from perturbkit.cli.output_options import record
@@ -16,7 +17,9 @@ def run(
     files: StudyOptions,
     learning: LearningOptions,
     output: Annotated[Path, option("--output", "FILE", "The model: a .skops file.")],
-    repeats: Annotated[int, option("--repeats", "N", "How often to draw the folds.")] = 1,
+    repeats: Annotated[
+        int, option("--repeats", "N", "How often to draw the folds.")
+    ] = defaults.REPEATS,
     jobs: Annotated[int | None, option("--jobs", "N", "Processes; -1 is one per core.")] = None,
 ) -> None:
     """Train a classifier or a regressor, score it by cross-validation, and save it."""

@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 import pandas as pd
 
+from perturbkit import defaults
 from perturbkit.errors import listing
 from perturbkit.learn.labelled import label, remarks
 from perturbkit.learn.synthesis import Method, as_augmenter, check_amounts, generator, synthesise
@@ -51,12 +52,12 @@ class Augmentation:
 def augment(
     table: Any,
     outcome: Any,
-    method: Method = "aitchison_mixup",
+    method: Method = defaults.AUGMENTER,
     *,
-    factor: int = 10,
-    synthetic_share: float = 0.5,
+    factor: int = defaults.WRITTEN_FACTOR,
+    synthetic_share: float = defaults.SYNTHETIC_SHARE,
     numeric: bool | None = None,
-    seed: int = 0,
+    seed: int = defaults.SEED,
 ) -> Augmentation:
     """Add synthetic samples to a table. Set any test samples aside first.
 

@@ -8,6 +8,7 @@ from sklearn.base import MetaEstimatorMixin, is_classifier
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import has_fit_parameter
 
+from perturbkit import defaults
 from perturbkit.errors import InputError
 from perturbkit.estimation.seeding import seeded
 from perturbkit.learn.base import (
@@ -37,10 +38,10 @@ class _Augmented(MetaEstimatorMixin, CompositionEstimator):
     def __init__(
         self,
         estimator: Any,
-        method: Method | None = "aitchison_mixup",
+        method: Method | None = defaults.AUGMENTER,
         *,
-        factor: int = 3,
-        synthetic_share: float = 0.5,
+        factor: int = defaults.FITTED_FACTOR,
+        synthetic_share: float = defaults.SYNTHETIC_SHARE,
         random_state: Any = 0,
     ) -> None:
         self.estimator = estimator

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
+from perturbkit import defaults
 from perturbkit.errors import InputError
 from perturbkit.learn.base import (
     BaseClassifier,
@@ -29,7 +30,11 @@ from perturbkit.simplex import Array, closure
 
 class _Default(CompositionEstimator):
     def __init__(
-        self, *, augmentation: Method | None = "aitchison_mixup", cv: Any = 5, random_state: Any = 0
+        self,
+        *,
+        augmentation: Method | None = defaults.AUGMENTER,
+        cv: Any = 5,
+        random_state: Any = 0,
     ) -> None:
         self.augmentation = augmentation
         self.cv = cv

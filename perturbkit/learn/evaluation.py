@@ -11,6 +11,7 @@ from scipy import stats
 from sklearn.base import is_classifier
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
+from perturbkit import defaults
 from perturbkit.errors import InputError, unknown
 from perturbkit.learn import metrics
 from perturbkit.learn.augmented import AugmentedClassifier, AugmentedRegressor
@@ -95,10 +96,10 @@ def evaluate(
     cohorts: Any = None,
     compare: Sequence[object] | None = None,
     numeric: bool | None = None,
-    folds: int = 5,
-    repeats: int = 3,
-    factor: int = 3,
-    seed: int = 0,
+    folds: int = defaults.FOLDS,
+    repeats: int = defaults.EVALUATION_REPEATS,
+    factor: int = defaults.FITTED_FACTOR,
+    seed: int = defaults.SEED,
     n_jobs: int = -1,
 ) -> Evaluation:
     """Cross-validate a model without and with each augmentation, on the same folds.

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils import Tags
 
+from perturbkit import defaults
 from perturbkit.learn.base import CompositionEstimator
 from perturbkit.learn.synthesis import (
     Method,
@@ -35,7 +36,7 @@ class AugmentationSampler(OneToOneFeatureMixin, CompositionEstimator):
 
     def __init__(
         self,
-        method: Method = "aitchison_mixup",
+        method: Method = defaults.AUGMENTER,
         *,
         factor: int = 1,
         balance: bool = False,

@@ -15,6 +15,7 @@ STATUS_WORDS = {
     "constant_outcome": "the outcome does not vary where it would change",
     "unsupported": "beyond the range of the data",
     "not_estimated": "no standard error",
+    "too_few_cohorts": "fewer than two cohorts have one",
     "failed": "the fit failed",
 }
 
@@ -129,11 +130,9 @@ def tally(frame: pd.DataFrame, brief: bool = False) -> list[str]:
     """Sentences on how many rows have an estimate, and why the others have none."""
     answered, lines = frame["status"] == "ok", []
     if len(frame) > 1:
-        found = (
-            f"; {(frame['q_value'] <= FOUND).sum():,} have q ≤ {FOUND}"
-            if frame["q_value"].notna().any()
-            else ""
-        )
+        count, found = (frame["q_value"] <= FOUND).sum(), ""
+        if frame["q_value"].notna().any():
+            found = f"; {count:,} {'has' if count == 1 else 'have'} q ≤ {FOUND}"
         lines.append(f"{answered.sum():,} of {len(frame):,} effects were estimated{found}.")
     if "q_joint" in frame:
         joint = frame.drop_duplicates(["effect", "part", *varying(frame, "outcome", "subgroup")])
@@ -175,6 +174,7 @@ def top_rows(frame: pd.DataFrame, level: float, most: int = 10, ratio: str = "")
     if _by_step(frame):
         name, values = "change", _with_interval(rows, "change")
         if "ratio" in frame and (is_ratio := rows["ratio"].notna()).any():
+            ratio = f"ratio of {ratio}s" if ratio and "p_change" in frame else ratio
             name = (ratio or "ratio") + " or change" * (not is_ratio.all())
             values[is_ratio] = _with_interval(rows[is_ratio], "ratio")
     shown: dict[str, Any] = {"dose": rows["dose"].map(number)} if "dose" in frame else {}

@@ -8,7 +8,7 @@ import hypothesis
 import numpy as np
 from hypothesis import strategies as st
 
-from perturbkit import registry
+from perturbkit import defaults, registry
 from perturbkit.errors import InputError
 from perturbkit.perturbations import Domain, Perturbation
 from perturbkit.perturbations.laws import LAWS, Law, Probe
@@ -28,11 +28,11 @@ def laws_of(effect: Perturbation | str) -> list[Law]:
 
 def check_perturbation(
     effect: Perturbation | str,
-    n_parts: int = 5,
+    n_parts: int = defaults.CHECKED_PARTS,
     *,
     laws: Iterable[Law] | None = None,
-    examples: int = 25,
-    seed: int = 0,
+    examples: int = defaults.CHECKED_EXAMPLES,
+    seed: int = defaults.SEED,
 ) -> None:
     """Raise `AssertionError`, with the law's name and a small counterexample, if one is broken.
 
@@ -64,7 +64,9 @@ def check_perturbation(
         )
 
 
-def parametrize_with_laws(effects: Iterable[Perturbation | str], n_parts: int = 5) -> Any:
+def parametrize_with_laws(
+    effects: Iterable[Perturbation | str], n_parts: int = defaults.CHECKED_PARTS
+) -> Any:
     """A pytest mark that gives a test one `law` to call for each perturbation and law.
 
     ```py

@@ -57,6 +57,15 @@ def test_subgroups_that_differ_only_in_prevalence_have_the_same_change():
     assert row.change_high - row.change == pytest.approx(2 * error, rel=0.03)
 
 
+def test_a_difference_says_if_it_is_of_weighted_averages_or_of_ratios(study):
+    options = {"estimator": "partially_linear", "scale": "log_odds"}
+    parts = study.counts.columns[:2]
+    result = pk.screen(study.counts, study.metadata["status"], "cfi_mult", parts=parts, **options)
+    printed = repr(result.contrast(0, 1))
+    assert "ratio of odds ratios" in printed
+    assert "weights samples" in printed
+
+
 def test_doses_are_stated_in_the_words_of_their_effect(study):
     counts = study.counts.iloc[:, :4] + 1
     part, outcome = counts.columns[0], study.metadata["outcome"]

@@ -154,7 +154,7 @@ def test_doses_are_told_as_changes_in_the_mean(doses, said):
 
 
 def test_it_says_when_nothing_was_found(study, said):
-    noise = np.random.default_rng(1).normal(size=len(study.counts))
+    noise = np.random.default_rng(0).normal(size=len(study.counts))
     result = pk.screen(study.counts, noise)
     assert result.to_frame()["q_value"].min() > 0.05
     assert "Nothing was found" in said(result.to_html())
