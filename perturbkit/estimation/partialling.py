@@ -11,6 +11,8 @@ DISAGREEMENT = 3.0
 #: So it does at an effect of this many: the penalty's bias grows with the effect, and an evident
 #: one needs no more power.
 EVIDENT = 7.0
+#: The share of the squared move from the unpenalised estimate that is taken to be bias.
+BIAS_SHARE = 0.5
 
 
 def partial_out(
@@ -36,10 +38,12 @@ def partial_out(
     """
     design, pair = controls.design, np.array([ell, y])
     exact, left = controls.residuals(pair), controls.share_left[..., None]
-    instrument, sides = exact[0], exact
+    instrument, sides, widening = exact[0], exact, np.ones(left.shape)
     if eased is not None:
         sides = design.absorb(pair)
-        instrument = _blended(exact, eased[0].residuals(ell[None])[0], sides, controls, eased[1])
+        instrument, widening = _blended(
+            exact, eased[0].residuals(ell[None])[0], sides, controls, eased[1]
+        )
 
     def errors(slope: Array) -> Array:
         slope = np.expand_dims(slope, -1)
@@ -47,17 +51,20 @@ def partial_out(
             # The weights sum to zero against the controls, so a fold's weights mirror the other
             # folds', whose noise its predictions carry. That adds about one part in n for each.
             mirrored = 1 + controls.used[..., None] / n_samples
-            return (exact[1] - slope * exact[0]) * np.sqrt(mirrored / left)
+            return (exact[1] - slope * exact[0]) * np.sqrt(widening * mirrored / left)
         residuals = without_features.residuals((y - slope * ell)[None])[0]
-        return without_features.undo_leverage(residuals, design.weigh(instrument))
+        return without_features.undo_leverage(residuals, design.weigh(instrument)) * np.sqrt(
+            widening
+        )
 
     return Partialled(instrument, sides[0], sides[1], errors), exact[0] / left, exact[1] / left
 
 
 def _blended(
     exact: Array, eased: Array, centred: Array, controls: LeastSquares, most: float
-) -> Array:
-    """The shrunk fit's instrument, unless it moves the estimate by more than chance would.
+) -> tuple[Array, Array]:
+    """The shrunk fit's instrument, unless it moves the estimate by more than chance would; and
+    the factor on the variance that allows for its bias.
 
     The predictions already carry most of what W says about the outcome, so shrinking the other
     controls costs almost no bias. Where it does, the unpenalised fit disagrees, and takes over.
@@ -66,11 +73,16 @@ def _blended(
     safe, bold = (r / (design.mean(r * centred[0])[..., None] + 1e-300) for r in (exact[0], eased))
     errors = exact[1] - design.mean(safe * exact[1])[..., None] * exact[0]
 
+    def variance(instrument: Array) -> Array:
+        return design.variance(design.weigh(instrument) * errors) / controls.share_left + 1e-300
+
+    def square(instrument: Array) -> Array:
+        return np.vecdot(design.weigh(instrument), centred[1]) ** 2
+
     def fade(instrument: Array, half_way: float) -> Array:
         """From 1 to 0, as the t statistic of the instrument's product with y passes `half_way`."""
-        weights = design.weigh(instrument)
-        variance = design.variance(weights * errors) / controls.share_left
-        ratio = np.vecdot(weights, centred[1]) ** 2 / (half_way**2 * variance + 1e-300)
+        ratio = square(instrument) / (half_way**2 * variance(instrument))
         return 1 / (1 + np.minimum(ratio, 1e6)[..., None] ** 2)
 
-    return safe + most * fade(bold - safe, DISAGREEMENT) * fade(safe, EVIDENT) * (bold - safe)
+    step = most * fade(bold - safe, DISAGREEMENT) * fade(safe, EVIDENT) * (bold - safe)
+    return safe + step, 1 + BIAS_SHARE * (square(step) / variance(safe + step))[..., None]

@@ -11,7 +11,7 @@ from perturbkit.estimation.whole_table.features import (
     PRESENCE,
     ROOT,
     Features,
-    Readout,
+    FeatureSums,
 )
 from perturbkit.findings.projection import Projection, standardised
 from perturbkit.simplex import Array
@@ -65,7 +65,7 @@ class Community:
         weights = np.zeros((3 * self.n_parts, N_DIVERSITY))
         weights[PRESENCE::3, 0] = weights[ROOT::3, 1] = 1
         weights = np.hstack([weights, (to_unit @ mixture).tocsr()[self.pool].T @ loadings])
-        self.summaries = Readout(features, weights)
+        self.summaries = FeatureSums(features, weights)
 
     def scores(self, parts: list[int], y: Array) -> Array:
         """About the z statistic of each part's level by itself, for a response."""

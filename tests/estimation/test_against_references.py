@@ -13,7 +13,7 @@ from perturbkit.estimation import partialling
 from perturbkit.estimation.coordinates import learner_inputs, locate
 from perturbkit.estimation.nuisances import SAMPLES_PER_CONTROL
 from perturbkit.estimation.whole_table import controls, outcome_model, regressions
-from perturbkit.estimation.whole_table.features import LOG_FLOOR, Features, Readout
+from perturbkit.estimation.whole_table.features import LOG_FLOOR, Features, FeatureSums
 from perturbkit.estimation.whole_table.shared_fits import SharedFits
 from perturbkit.simplex import closure
 from perturbkit.study import as_table
@@ -60,14 +60,14 @@ def dense_features(z):
 
 
 @pytest.mark.parametrize("parts", [[0], [17], [2, 5, 30]])
-def test_a_readout_equals_the_features_of_the_table_closed_again(study, parts):
+def test_feature_sums_equal_the_features_of_the_table_closed_again(study, parts):
     z = closure(study.counts.to_numpy(float))
     weights = np.random.default_rng(0).normal(size=(3 * z.shape[1], 2))
     features = Features(sparse.csr_array(z))
     removal, without = features.without([np.array(parts)]), z.copy()
     without[:, parts] = 0
     expected = dense_features(closure(without)) @ weights
-    found = Readout(features, weights).after(removal).T
+    found = FeatureSums(features, weights).after(removal).T
     assert found == pytest.approx(expected[removal.rows], abs=1e-4)
 
 
@@ -95,6 +95,8 @@ def slow_controls(fits, counts, part, rows, ell):
         ]
         predictions[folds == fold] = np.c_[own[folds == fold], model.from_covariates]
 
+    if len(rows) - 1 < regressions.FEWEST_FOR_EACH_PREDICTION:
+        predictions = np.outer(predictions @ [0.5, 1, 1, 0.5, 1], [1, 0, 0, 0, 0])
     most = len(rows) // SAMPLES_PER_CONTROL
     first = np.c_[fits.covariates.T, summaries[:, :most]][rows]
     left = residual(first, ell, np.zeros(first.shape[1]))[0]
@@ -132,7 +134,9 @@ def slow_screen_row(fits, counts, y, part, effect):
     t = safe @ y / np.linalg.norm(safe * (r_y - (safe @ r_y) * r_l)) * np.sqrt(left)
     trust /= 1 + (t / partialling.EVIDENT) ** 4
     weights = safe + trust * (bold - safe)
-    errors = (r_y - (weights @ y) * r_l) * np.sqrt((1 + used / n) / left)
+    move = (weights - safe) @ y / np.linalg.norm(weights * (r_y - (safe @ r_y) * r_l))
+    widening = 1 + partialling.BIAS_SHARE * move**2 * left
+    errors = (r_y - (weights @ y) * r_l) * np.sqrt(widening * (1 + used / n) / left)
     return weights @ y, corrected_error(weights, errors)
 
 

@@ -9,7 +9,7 @@ from sklearn.linear_model import Ridge
 import perturbkit as pk
 from perturbkit.api.plan import make_plan
 from perturbkit.estimation.whole_table.controls import Controls
-from perturbkit.estimation.whole_table.features import Features, Readout
+from perturbkit.estimation.whole_table.features import Features, FeatureSums
 from perturbkit.estimation.whole_table.outcome_model import OutcomeModel
 from perturbkit.estimation.whole_table.shared_fits import SharedFits
 from perturbkit.simplex import closure
@@ -31,7 +31,7 @@ def test_a_samples_count_of_a_part_does_not_reach_its_features_for_that_part(stu
         counts[sample, part] = count
         features = Features(sparse.csr_array(closure(counts)))
         removals, controls = features.without([np.array([part])]), Controls(features)
-        controls._summaries = Readout(features, fits.controls.summary_weights)
+        controls._summaries = FeatureSums(features, fits.controls.summary_weights)
         controls._origin = fits.controls._origin
         controls.whole = controls._summaries.values + controls._origin
         models = fits.outcome(0, 0).predictions._models

@@ -8,7 +8,7 @@ from perturbkit.estimation.whole_table.features import (
     PRESENCE,
     ROOT,
     Features,
-    Readout,
+    FeatureSums,
     Removals,
     transform,
 )
@@ -50,7 +50,7 @@ class Controls:
         weights = np.zeros((3 * features.n_parts, FIRST_COMPONENT + axes.shape[1]))
         weights[PRESENCE::3, 0] = weights[ROOT::3, 1] = 1
         weights[3 * common + LOG, FIRST_COMPONENT:] = axes / self._spread[logs, None]
-        self.summary_weights, self._summaries = weights, Readout(features, weights)
+        self.summary_weights, self._summaries = weights, FeatureSums(features, weights)
         # Far from zero, so that what rounding leaves of a removed part is seen to be no variation.
         self._origin = 10 * self._summaries.values.std(axis=1, keepdims=True)
         self.whole = self._summaries.values + self._origin

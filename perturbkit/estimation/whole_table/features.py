@@ -117,7 +117,7 @@ def features_of(parts: Array) -> Array:
     return (3 * np.asarray(parts)[:, None] + np.array(KINDS)).ravel()
 
 
-class Readout:
+class FeatureSums:
     """k linear combinations of the features, with `weights` (3d, k) and `values` (k, n)."""
 
     def __init__(self, features: Features, weights: Array) -> None:

@@ -9,7 +9,7 @@ from perturbkit.estimation.least_squares import LeastSquares
 from perturbkit.estimation.models import BumpRidge, KernelFit, Lasso
 from perturbkit.estimation.problem import Problem
 from perturbkit.estimation.whole_table.controls import FIRST_COMPONENT
-from perturbkit.estimation.whole_table.features import Features, Readout, Removals
+from perturbkit.estimation.whole_table.features import Features, FeatureSums, Removals
 from perturbkit.estimation.whole_table.subcomposition import choose_parts, roots
 from perturbkit.simplex import Array
 
@@ -89,7 +89,7 @@ class OutcomeModel:
         self, features: Features, summaries: Array, models: Sequence[FoldModel], folds: Array
     ) -> None:
         self._models, self._folds = models, folds
-        self._lassos = Readout(features, np.hstack([model.slopes for model in models]))
+        self._lassos = FeatureSums(features, np.hstack([model.slopes for model in models]))
         self._offsets = np.concatenate([model.offsets for model in models])
         self._shares = [features.dense(model.parts).T for model in models]
         self._using: dict[int, set[int]] = {}

@@ -23,7 +23,7 @@ from perturbkit.study import Design
 #: The ridge penalty on the controls, relative to their own sums of squares.
 SHRINKAGE = 0.4
 #: Fewer samples than this cannot afford a slope for each prediction, so they get their sum.
-FEWEST_FOR_EACH_PREDICTION = 60
+FEWEST_FOR_EACH_PREDICTION = 150
 
 
 @attrs.frozen(eq=False)
