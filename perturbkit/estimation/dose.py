@@ -108,8 +108,8 @@ class DoseResponse:
 
 
 def _curve(nuisances: Nuisances) -> Curve:
-    """The flexible curve, with the log and the root of the shares that move most."""
+    """The flexible curve, with the logs, roots and zeros of the shares that move most."""
     bundles = dictionary.of_shares(nuisances)[: nuisances.design.n_units // (2 * UNITS_PER_SHAPE)]
-    terms = [term for bundle in bundles for term in bundle[:2]]
+    terms = [term for bundle in bundles for term in bundle[:2]] + dictionary.absences(nuisances)
     curve = flexible_curve(nuisances)
     return curve.with_terms(terms) if terms else curve

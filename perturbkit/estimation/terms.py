@@ -69,6 +69,15 @@ def of_shares(nuisances: Nuisances) -> list[list[Term]]:
     return [curves(k) for k in range(len(nuisances.shares))]
 
 
+def absences(nuisances: Nuisances) -> list[Term]:
+    """For each share that some samples lack, whether it is zero: a finite step can end that."""
+
+    def is_absent(k: int) -> Term:
+        return Term(lambda position: 1.0 * (position.shares[k] <= 0))
+
+    return [is_absent(k) for k, shares in enumerate(nuisances.shares) if (shares <= 0).any()]
+
+
 def curvature_controls(nuisances: Nuisances) -> list[Array]:
     """Curves in Ê[L | W], which absorb what curves in ℓ owe to W."""
     centre = nuisances.centre

@@ -211,3 +211,12 @@ def test_failed_libraries_are_left_out_unless_depth_is_turned_off(study):
     default, off = (pk.estimate(counts, y, "cke", part="taxon_020", depth=d) for d in (None, False))
     assert default.description.left_out == {"fewer than 10 reads": counts.index[:3].tolist()}
     assert off.description.n_samples == 400
+
+
+def test_a_dose_that_ends_a_zero_counts_the_effect_of_presence():
+    generator, logs = logs_of(600, 4)
+    present = generator.random(600) < 0.6
+    counts = np.exp(logs) * np.c_[present, np.ones((600, 3))]
+    y = 2.0 * present + generator.normal(0, 0.5, 600)
+    found = pk.dose_response(counts, y, "cfi_unit", part=0, doses=[0.1])
+    assert_covers(found.to_frame().iloc[0], 2 * 0.4, 0.1)
