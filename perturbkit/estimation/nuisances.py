@@ -44,9 +44,11 @@ class Modifiers:
     squares: Array
 
     @classmethod
-    def of(cls, covariates: Array, others: Array) -> "Modifiers":
-        """From rows of any scale. Rows that do not vary are dropped."""
-        blocks = [_standardised(rows) for rows in (covariates, others)]
+    def of(cls, features: Array, depth_column: int | None, others: Array) -> "Modifiers":
+        """From a problem's features (m, k) and other rows of any scale, less the constant ones."""
+        is_depth = np.arange(features.shape[1]) == depth_column
+        others = np.concatenate([features.T[is_depth], others], dtype=np.float32)
+        blocks = [_standardised(rows) for rows in (features.T[~is_depth], others)]
         values = np.concatenate(blocks, dtype=np.float32)
         return cls(values, len(blocks[0]), values**2)
 

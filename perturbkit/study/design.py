@@ -58,9 +58,11 @@ class Design:
     def mean(self, values: Array) -> Array:
         """The population's mean."""
         # A dot product is three times as fast as NumPy's own mean.
-        weights = np.ones(values.shape[-1]) if self.weights is None else self.weights
-        shares = weights / np.expand_dims(self.n_samples, -1)
-        return np.vecdot(values, shares.astype(_float_type(values)))
+        kind = _float_type(values)
+        weights = np.ones(values.shape[-1], kind) if self.weights is None else self.weights
+        return np.vecdot(values, weights.astype(kind, copy=False)) / np.asarray(
+            self.n_samples, kind
+        )
 
     def total(self, values: Array) -> Array:
         """The plain sum over each unit's samples."""

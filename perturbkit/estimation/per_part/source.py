@@ -110,7 +110,11 @@ class PerPart:
             y_residual=left[1],
             partialled=partialled,
             controls=controls,
-            modifiers=Modifiers.of(self.problem.features[self.rows].T, self._modifiers(predicted)),
+            modifiers=Modifiers.of(
+                self.problem.features[self.rows],
+                self.problem.depth_column,
+                self._modifiers(predicted),
+            ),
             shares=np.empty((0, len(ell))) if path is None else path.shares,
             path=lambda: self._path,
         )

@@ -209,5 +209,5 @@ class Single(_Regression):
         places = controls.commonest_logs(LOG_MODIFIERS, other_than=batch.parts(self._job))
         logs = controls.pooled(places, self.fitted, batch.log_growth[self.cells])
         summaries = batch.summaries[:SUMMARY_MODIFIERS].take(self.cells, axis=1)
-        covariates = batch.fits.problem.features[self.fitted].T
-        return Modifiers.of(covariates, np.concatenate([fitted_values, summaries, logs]))
+        problem, others = batch.fits.problem, np.concatenate([fitted_values, summaries, logs])
+        return Modifiers.of(problem.features[self.fitted], problem.depth_column, others)

@@ -73,7 +73,7 @@ class SharedFits:
         self.controls = controls = Controls(features)
         logs = controls.pooled(controls.commonest_logs(LOG_MODIFIERS), np.arange(problem.n_samples))
         others = np.concatenate([controls.whole[:SUMMARY_MODIFIERS], logs])
-        self.modifiers = Modifiers.of(problem.features.T, others)
+        self.modifiers = Modifiers.of(problem.features, problem.depth_column, others)
 
         targets = [outcome.target(problem.design)[0] for outcome in problem.outcomes]
         n_folds = problem.folds.max() + 1
