@@ -61,10 +61,12 @@ def cases(scratch: Path) -> Iterator[Case]:
         files[1],
         "--outcome",
         "bmi",
+        "--group",
+        "none",
         "--output",
         scratch / "out.csv",
     )
-    yield Case("the same, as a command", line, runs=2, **peer)
+    yield Case("the same, as a command with all three answers", line, runs=1, **peer)
     study = pk.simulate_study(400, 100, seed=7)
     small = study.counts, study.metadata["outcome"]
     yield Case(
@@ -171,10 +173,10 @@ def single_effects() -> Iterator[Case]:
                 "DoubleML, all cores",
                 peer,
                 1,
-                runs=2,
+                runs=3 if isinstance(learner, Ridge) else 1,
             )
         default = functools.partial(pk.estimate, z, y, effect)
         errors = pd.Series([default().to_frame()["std_error"][0], peer().se[0]])
         job = f"one effect, {n:,} × {d}, default learner"
         job += f" (standard error {errors[0]:.3f} against {errors[1]:.3f})"
-        yield Case(job, default, "DoubleML, forest, all cores", peer, 5, runs=2)
+        yield Case(job, default, "DoubleML, forest, all cores", peer, 5, runs=1)
