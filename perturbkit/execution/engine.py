@@ -15,7 +15,7 @@ from perturbkit.estimation.whole_table.source import estimate_jobs
 from perturbkit.execution import cluster, workers
 
 #: A stack's controls should stay in the processor's cache. A screen's batch makes two stacks.
-_CELLS_PER_STACK, _EFFECTS_PER_STACK = 80_000, (12, 48)
+_CELLS_PER_STACK, _EFFECTS_PER_STACK = 80_000, (4, 48)
 _FEW_SAMPLES, _MANY_SAMPLES, _MANY_FITS = 2000, 20_000, 4000
 
 Batch = list[int]  # positions of jobs
