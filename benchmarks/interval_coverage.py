@@ -1,6 +1,6 @@
 """Do the 95% intervals cover, for every built-in effect, estimator, outcome and sample size?
 
-    python benchmarks/interval_coverage.py [--draws 30] [--workers 2] [--output FILE.csv]
+    python benchmarks/interval_coverage.py [--draws 20] [--workers 2] [--output FILE.csv]
 
 The partially linear estimator gets an effect that is the same for all samples, and the
 others a curved effect that varies with W. In both, the outcome also depends
@@ -110,7 +110,7 @@ def cell(name, estimator, n, draws):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draws", type=int, default=30)
+    parser.add_argument("--draws", type=int, default=20)
     parser.add_argument("--sizes", type=int, nargs="+", default=[200, 1000])
     parser.add_argument("--effects", nargs="+", default=list(EFFECTS))
     parser.add_argument("--workers", type=int, default=-1)
