@@ -156,7 +156,7 @@ def shortage(rows: Array, design: Design, fewest: int, which: str) -> str:
 def check_outcome(outcome: Outcome, rows: Array, design: Design) -> None:
     """Refuse an outcome that says nothing among the fitted samples."""
     fitted = outcome.among(rows)
-    y = fitted.values if fitted.events is None else fitted.values + 0.5 * fitted.events
+    y = fitted.observations
     if design.within is None:
         is_constant, where = (y == y[0]).all(), f"in all {len(y)} samples"
     else:

@@ -79,8 +79,9 @@ def encode(
         # A gap is no value: filled in, or as a level, it would leave these samples unadjusted.
         gap = np.isnan(covariate.values)[np.isin(matched.rows, samples.rows)]
         samples = samples.without(f"no value for the covariate {covariate.name!r}", gap)
-    covariates = [c.among(np.isin(matched.rows, samples.rows)) for c in covariates]
-    outcomes = [outcome.among(np.isin(everyone.rows, samples.rows)) for outcome in outcomes]
+    kept = np.isin(everyone.rows, samples.rows)
+    covariates = [covariate.among(kept[wanted]) for covariate in covariates]
+    outcomes = [outcome.among(kept) for outcome in outcomes]
 
     design = _design(samples, notes)
     for outcome in outcomes:
@@ -139,14 +140,12 @@ def _check_varies(
 ) -> None:
     known = np.flatnonzero(~np.isnan(outcome.values))
     outcome, design = outcome.among(known), design.among(known)
-    y = outcome.values
+    y = outcome.observations
     if not len(y):
         raise InputError(f"Every sample that has {outcome.name!r} has a gap in a covariate.")
-    if outcome.level is not None or outcome.events is not None:
-        y = y if outcome.events is None else y + 0.5 * outcome.events
-        if np.ptp(y) == 0:
-            return  # its rows will say so, and the other levels still have an answer
     if np.ptp(y) == 0:
+        if outcome.level is not None or outcome.events is not None:
+            return  # its rows will say so, and the other levels still have an answer
         value = repr(outcome.levels[int(y[0])]) if outcome.levels else text_of(y[0])
         raise InputError(
             f"The {called} {outcome.name!r} is constant: all {len(y)} samples have {value}."

@@ -75,6 +75,11 @@ class Outcome:
         """
         return design.absorb(self.values - predictor), np.ones(len(predictor))
 
+    @property
+    def observations(self) -> Array:
+        """The values, moved apart where only the event differs: constant if nothing varies."""
+        return self.values if self.events is None else self.values + 0.5 * self.events
+
     def n_events(self) -> int | None:
         """The samples that carry the information: the events, or all but the commonest level."""
         if self.events is not None:
