@@ -7,20 +7,22 @@ theme:
 
 nav:
   - Home: index.md
-  - Screening a table:
-      - Screening and estimating: screening.md
-      - Three questions: questions.md
+  - Get an answer:
+      - Screening a table: screening.md
+      - The three answers: questions.md
       - Study designs: designs.md
+      - Working with a result: results.md
+      - Plots and the report: report.md
       - Files: files.md
       - Guards: guards.md
-      - Plots and the report: report.md
       - Large jobs: scaling.md
-  - Other questions:
+  - Ask another question:
       - Which parts differ: differential.md
       - Choosing an effect: effects.md
       - Moving a fixed amount: reallocation.md
-      - Estimators, contrasts and doses: inference.md
-  - Checking:
+      - Prediction: prediction.md
+      - Augmentation: augmentation.md
+  - Check:
       - Checking an analysis: checks.md
       - The usual analyses: baselines.md
   - Studies:
@@ -28,17 +30,13 @@ nav:
       - A microbiome screen: studies/microbiome.md
       - Repeated visits: studies/hmp2.md
       - Children's days: studies/activity.md
-      - Why ordinary tools fail: why.md
-      - Census communities: studies/census.md
-      - School diversity: studies/schools.md
-  - Predicting:
-      - Prediction: prediction.md
-      - Augmentation: augmentation.md
-  - Extending:
-      - Tutorial: tutorial.md
-      - Perturbations: plugins.md
+      - Votes: studies/election.md
+      - Diversity: studies/diversity.md
+  - Extend:
+      - From an idea to a plugin: tutorial.md
+      - Writing a perturbation: plugins.md
       - Hooks: hooks.md
-  - Reference:
+  - Look up:
       - Mathematics: mathematics.md
       - Methods: methods.md
       - Performance: performance.md

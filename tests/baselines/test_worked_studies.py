@@ -17,8 +17,8 @@ def run(data_dir, monkeypatch):
     def tables(name):
         path = data_dir / importlib.import_module("regenerate").DATA[name]
         found = importlib.import_module(name).study(path, quick=True)
-        page = DOCS / ("why.md" if name == "election" else f"studies/{name}.md")
-        included = re.findall(r"results/([\w-]+)\.txt", page.read_text(encoding="utf-8"))
+        pages = "".join(page.read_text(encoding="utf-8") for page in DOCS.glob("studies/*.md"))
+        included = re.findall(rf"results/({name}[\w-]*)\.txt", pages)
         assert sorted(included) == sorted(found)
         return found
 
