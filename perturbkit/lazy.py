@@ -1,7 +1,9 @@
 """Public names that load on first use, so that no program waits for what it does not call."""
 
+import contextlib
+import gc
 import importlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 
@@ -12,6 +14,19 @@ def exports(package: str, homes: Mapping[str, str]) -> tuple[list[str], Callable
     def load(name: str) -> Any:
         if name not in home_of:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return getattr(importlib.import_module(f"{package}.{home_of[name]}"), name)
+        with loading():
+            return getattr(importlib.import_module(f"{package}.{home_of[name]}"), name)
 
     return list(home_of), load
+
+
+@contextlib.contextmanager
+def loading() -> Iterator[None]:
+    """Pause the garbage collector, which would search new modules again and again for nothing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -30,7 +30,7 @@ def test_a_pages_examples_run(page, command, tmp_path, monkeypatch):
     monkeypatch.setattr(
         registry.current(),
         "entries",
-        {k: copy.copy(v) for k, v in registry.current().entries.items()},
+        {kind: copy.copy(registry.current().entries[kind]) for kind in registry.HOOKS},
     )
     namespace = {"__name__": "example"}
     for language, code in BLOCK.findall(page.read_text("utf-8")):

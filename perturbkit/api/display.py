@@ -8,11 +8,12 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from perturbkit import report
-from perturbkit.report import summary, text
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
+
+    from perturbkit.report.text import Block
 
 #: Differences grow with the square of the subgroups. Beyond this many, a report leaves them out.
 _MOST_DIFFERENCES = 20_000
@@ -90,7 +91,9 @@ class ResultDisplay(RowsDisplay):
         return report.plot_dose(self, **options)
 
     def _repr_html_(self: Any) -> str:
-        return _blocks_html(summary.blocks(self))
+        from perturbkit.report.summary import blocks
+
+        return _blocks_html(blocks(self))
 
 
 class StabilityDisplay:
@@ -120,12 +123,13 @@ def _subgroup_differences(result: Any) -> Any:
     return result.subgroup_differences() if is_wanted else None
 
 
-def _blocks_html(blocks: Iterable[text.Block]) -> str:
+def _blocks_html(blocks: "Iterable[Block]") -> str:
     from perturbkit.report.page import notebook_html
+    from perturbkit.report.text import TextTable
 
     pieces, lines = [], list[str]()
-    for block in [*blocks, text.TextTable.of({}, {})]:
-        if isinstance(block, text.TextTable):
+    for block in [*blocks, TextTable.of({}, {})]:
+        if isinstance(block, TextTable):
             pieces.append(notebook_html(*block, lines, []))
             lines = []
         else:
@@ -135,8 +139,7 @@ def _blocks_html(blocks: Iterable[text.Block]) -> str:
 
 def _table_html(frame: "pd.DataFrame", n_labels: int, after: list[str]) -> str:
     from perturbkit.report.page import notebook_html
+    from perturbkit.report.text import number
 
-    shown = frame.assign(
-        **{name: frame[name].map(text.number) for name in frame.columns[n_labels:]}
-    )
+    shown = frame.assign(**{name: frame[name].map(number) for name in frame.columns[n_labels:]})
     return notebook_html(shown.rename(columns=lambda c: c.replace("_", " ")), n_labels, [], after)

@@ -1,9 +1,13 @@
 """The `perturbkit` command. Commands import what they need when they run, so help is instant."""
 
+import atexit
+import contextlib
+import gc
 import importlib
 import io
 import sys
 import warnings
+from collections.abc import Iterator
 
 import typer
 
@@ -12,45 +16,53 @@ from perturbkit.cli.terminal import say
 from perturbkit.cli.usage import CheckedCommand
 from perturbkit.errors import InputError, explaining_memory_errors
 
-app = typer.Typer(
-    help="What happens to the outcome if this composition is changed in this way?",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-
-
 _COMMANDS = {
-    "Effects": [
-        "screen",
-        "differential",
-        "estimate",
-        "dose",
-        "reallocate",
-        "pool",
-        "report",
-        "demo",
-    ],
-    "Checks on an analysis": ["inspect", "calibrate", "stability", "baseline"],
-    "Prediction": ["train", "predict", "explain", "evaluate", "augment"],
-    "Plugins": ["list", "check", "new-plugin"],
+    "Effects": "screen differential estimate dose reallocate pool report demo",
+    "Checks on an analysis": "inspect calibrate stability baseline",
+    "Prediction": "train predict explain evaluate augment",
+    "Plugins": "list check new-plugin",
 }
-for panel, names in _COMMANDS.items():
-    for name in names:
-        module = importlib.import_module(f"perturbkit.cli.{name.replace('-', '_')}_command")
-        app.command(name, cls=CheckedCommand, rich_help_panel=panel)(with_bundles(module.run))
+#: New objects between searches for garbage. At Python's default, a tenth of a short command's
+#: time goes on searching the libraries that it has just loaded.
+_OBJECTS_PER_COLLECTION = 100_000
 
 
 def main() -> None:
     """Run the command. Unusable input gives its message and exit status 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(
-            errors="backslashreplace"
-        )  # for terminals that lack a name's letters
+        # For terminals that lack a name's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with warnings.catch_warnings(), explaining_memory_errors():
+        with _collecting_seldom(), warnings.catch_warnings(), explaining_memory_errors():
             warnings.showwarning = lambda text, *_: say(f"Warning: {text}", "yellow", error=True)
-            app()
+            _app(sys.argv[1:])()
     except InputError as error:
         say(f"Error: {error}", "red", error=True)
         sys.exit(2)
+
+
+def _app(arguments: list[str]) -> typer.Typer:
+    """The command that is named. With none, all of them, for the help or a suggestion."""
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback()(_overview)
+    panels = {name: panel for panel, names in _COMMANDS.items() for name in names.split()}
+    for name in panels.keys() & arguments[:1] or panels:
+        module = importlib.import_module(f"perturbkit.cli.{name.replace('-', '_')}_command")
+        register = app.command(name, cls=CheckedCommand, rich_help_panel=panels[name])
+        register(with_bundles(module.run))
+    return app
+
+
+def _overview() -> None:
+    """What happens to the outcome if this composition is changed in this way?"""
+
+
+@contextlib.contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)  # the last searches, as Python ends, are the longest
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)

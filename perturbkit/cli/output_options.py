@@ -111,13 +111,16 @@ class ResultOutput(ReportOutput):
 
     def deliver(self, result: "Result", inputs: Iterable[Path], answers: bool = False) -> None:
         """Write the files first, so that a closed pipe or a mistyped contrast loses nothing."""
-        from perturbkit.api.cohorts import pool_subgroups
         from perturbkit.report import summary
 
         result = result.simultaneous() if self.simultaneous else result
         if answers:
             result.answers()
-        pooled = pool_subgroups(result) if self.pool else None
+        pooled = None
+        if self.pool:
+            from perturbkit.api.cohorts import pool_subgroups
+
+            pooled = pool_subgroups(result)
         self.save(result if pooled is None else pooled, inputs)
         show_blocks(summary.blocks(result, self.top))
         if pooled is not None:

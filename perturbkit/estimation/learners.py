@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.calibration import CalibratedClassifierCV
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from perturbkit.estimation.seeding import seeded
@@ -29,6 +27,8 @@ def fitted(
         return functools.partial(_constant, np.average(y, weights=weights))
     model = seeded(learner, seed, one_job=True)
     if is_classifier(model):
+        from sklearn.calibration import CalibratedClassifierCV
+
         model = model if hasattr(model, "predict_proba") else CalibratedClassifierCV(model, cv=3)
         y = y.astype(int)
     keyword = None if weights is None else _weight_keyword(model)
@@ -37,6 +37,8 @@ def fitted(
 
 
 def _weight_keyword(model: Any) -> str | None:
+    from sklearn.pipeline import Pipeline
+
     if isinstance(model, Pipeline):
         name, last = model.steps[-1]
         keyword = _weight_keyword(last)

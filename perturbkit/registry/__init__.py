@@ -1,14 +1,14 @@
-"""Effects, learners and augmenters by name."""
+"""Effects, estimators, families, readers, learners and augmenters by name."""
 
 import functools
-import warnings
 from importlib.metadata import entry_points
 from typing import Any
 
+from perturbkit import lazy
 from perturbkit.errors import InputError, unknown
 from perturbkit.perturbations import Perturbation
 from perturbkit.registry import files
-from perturbkit.registry.discovery import SESSION, Entry, Registry
+from perturbkit.registry.discovery import HOOKS, SESSION, Entry, PluginWarning, Registry
 from perturbkit.registry.hookspecs import hookimpl
 
 __all__ = [
@@ -29,23 +29,20 @@ __all__ = [
 _NOT_TEXT = {"float": "a number", "int": "a whole number", "bool": "True or False"}
 
 
-class PluginWarning(UserWarning):
-    """A plugin could not be loaded in full. The others still work."""
-
-
 @functools.cache
 def current() -> Registry:
     """The installed plugins, found on first use."""
-    registry = Registry(entry_points(group="perturbkit"))
-    for problem in registry.problems:
-        warnings.warn(problem, PluginWarning, stacklevel=2)
-    return registry
+    with lazy.loading():
+        return Registry(entry_points(group="perturbkit"))
 
 
 def register(name: str, factory: Any, kind: str = "effect") -> None:
-    """Register a class by name, with no packaging. `kind` is effect, learner or augmenter."""
-    if kind not in current().entries:
-        raise unknown("kind", kind, current().entries)
+    """Register a class by name, with no packaging.
+
+    `kind` is effect, estimator, family, reader, learner or augmenter.
+    """
+    if kind not in HOOKS:
+        raise unknown("kind", kind, HOOKS)
     current().add(kind, name, factory, SESSION)
 
 

@@ -1,7 +1,9 @@
 """Finding plugins, and keeping one plugin's fault away from the others."""
 
 import difflib
+import functools
 import inspect
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from importlib.metadata import EntryPoint
 from typing import Any
@@ -9,6 +11,7 @@ from typing import Any
 import attrs
 import pluggy
 
+from perturbkit import lazy
 from perturbkit.errors import InputError, unknown
 from perturbkit.perturbations import Perturbation
 from perturbkit.registry import hookspecs
@@ -50,17 +53,31 @@ class Entry:
         ]
 
 
+class PluginWarning(UserWarning):
+    """A plugin could not be loaded in full. The others still work."""
+
+
+class _OnFirstUse(dict[str, dict[str, Entry]]):
+    """Entries by kind and name. A kind's hooks are called when it is first asked for."""
+
+    def __init__(self, collect: Callable[[str], dict[str, Entry]]) -> None:
+        self._collect = collect
+
+    def __missing__(self, kind: str) -> dict[str, Entry]:
+        with lazy.loading():
+            return self.setdefault(kind, self._collect(kind))
+
+
 class Registry:
     """What the plugins offer, by kind and name. `problems` lists what could not be loaded."""
 
     def __init__(self, entry_points: Iterable[EntryPoint]) -> None:
-        self.entries: dict[str, dict[str, Entry]] = {kind: {} for kind in HOOKS}
+        self.entries: dict[str, dict[str, Entry]] = _OnFirstUse(self._collect)
         self.problems: list[str] = []
         self._manager = pluggy.PluginManager("perturbkit")
         self._manager.add_hookspecs(hookspecs)
-        named = [(point.dist.name if point.dist else point.module, point) for point in entry_points]
-        # Our own distribution goes first, so that installing a plugin never changes a built-in.
-        for origin, point in sorted(named, key=lambda p: (p[0] != "perturbkit", p[0], p[1].name)):
+        self._plugins: list[tuple[str, Any]] = []
+        for origin, point in _by_origin(entry_points):
             try:
                 self._load(point, origin)
             except (Exception, SystemExit) as error:
@@ -73,22 +90,7 @@ class Registry:
         return self.entries[kind][name]
 
     def add(self, kind: str, name: str, factory: Any, origin: str) -> None:
-        taken = self.entries[kind].get(name)
-        # Running a notebook's cell again replaces what that cell registered.
-        if taken and not taken.origin == origin == SESSION:
-            raise InputError(f"The {kind} name {name!r} is already taken by {taken.origin}.")
-        is_perturbation = isinstance(factory, type) and issubclass(factory, Perturbation)
-        if not isinstance(name, str) or not (
-            is_perturbation if kind == "effect" else callable(factory)
-        ):
-            wanted = "a subclass of Perturbation" if kind == "effect" else "a class or a function"
-            raise InputError(
-                f"The {kind} {name!r} must be {wanted} under a text name, not {factory!r}."
-            )
-        if inspect.isabstract(factory):
-            missing = ", ".join(sorted(factory.__abstractmethods__))
-            raise InputError(f"The {kind} {name!r} does not declare {missing}.")
-        self.entries[kind][name] = Entry(name, factory, origin)
+        _add(self.entries[kind], kind, Entry(name, factory, origin))
 
     def _load(self, point: EntryPoint, origin: str) -> None:
         plugin = point.load()
@@ -101,19 +103,23 @@ class Registry:
                 self._report(origin, f"does not mark {name} with @perturbkit.hookimpl.")
         if not used and not any(hasattr(plugin, name) for name in HOOKS.values()):
             self._report(origin, "has no function marked @perturbkit.hookimpl.")
-        others = self._manager.get_plugins() - {plugin}
-        for kind, hook in HOOKS.items():
-            for name, factory in self._offers(hook, others, origin).items():
+        self._plugins.append((origin, plugin))
+
+    def _collect(self, kind: str) -> dict[str, Entry]:
+        entries: dict[str, Entry] = {}
+        for origin, plugin in self._plugins:
+            for name, factory in self._offers(HOOKS[kind], plugin, origin).items():
                 try:
-                    self.add(kind, name, factory, origin)
+                    _add(entries, kind, Entry(name, factory, origin))
                 except InputError as error:
                     self._report(origin, f"was loaded in part. {error}")
+        return entries
 
-    def _offers(self, hook: str, skipped: set[Any], origin: str) -> dict[str, Any]:
-        caller = self._manager.subset_hook_caller(hook, skipped)
+    def _offers(self, hook: str, plugin: Any, origin: str) -> dict[str, Any]:
+        caller = self._manager.subset_hook_caller(hook, self._manager.get_plugins() - {plugin})
         try:
             answers = caller()
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             self._report(origin, f"failed in {hook}: {type(error).__name__}: {error}")
             return {}
         mappings = [answer for answer in answers if isinstance(answer, Mapping)]
@@ -123,6 +129,33 @@ class Registry:
 
     def _report(self, origin: str, problem: str) -> None:
         self.problems.append(f"The plugin {origin} {problem}")
+        warnings.warn(self.problems[-1], PluginWarning, stacklevel=2)
+
+
+def _by_origin(entry_points: Iterable[EntryPoint]) -> list[tuple[str, EntryPoint]]:
+    """Our own distribution goes first, so that installing a plugin never changes a built-in."""
+    name_of = functools.cache(lambda distribution: distribution.name)  # each reads a long file
+    named = [(name_of(point.dist) if point.dist else point.module, point) for point in entry_points]
+    return sorted(named, key=lambda pair: (pair[0] != "perturbkit", pair[0], pair[1].name))
+
+
+def _add(entries: dict[str, Entry], kind: str, entry: Entry) -> None:
+    name, factory, taken = entry.name, entry.factory, entries.get(entry.name)
+    # Running a notebook's cell again replaces what that cell registered.
+    if taken and not taken.origin == entry.origin == SESSION:
+        raise InputError(f"The {kind} name {name!r} is already taken by {taken.origin}.")
+    fits, wanted = callable(factory), "a class or a function"
+    if kind == "effect":
+        fits = isinstance(factory, type) and issubclass(factory, Perturbation)
+        wanted = "a subclass of Perturbation"
+    if not (fits and isinstance(name, str)):
+        raise InputError(
+            f"The {kind} {name!r} must be {wanted} under a text name, not {factory!r}."
+        )
+    if inspect.isabstract(factory):
+        missing = ", ".join(sorted(factory.__abstractmethods__))
+        raise InputError(f"The {kind} {name!r} does not declare {missing}.")
+    entries[name] = entry
 
 
 def _unknown_hook(name: str) -> str:

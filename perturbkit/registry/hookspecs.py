@@ -2,7 +2,8 @@
 
 A plugin is a module, named by an entry point in the group `perturbkit`, with functions marked
 `@perturbkit.hookimpl`. Each hook returns a mapping from names to things. The kinds have
-separate namespaces, and within one, the first plugin to claim a name keeps it.
+separate namespaces, and within one, the first plugin to claim a name keeps it. A hook is called
+once, when its kind is first needed, so what it imports inside costs other runs nothing.
 """
 
 from collections.abc import Callable, Mapping

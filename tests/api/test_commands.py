@@ -138,6 +138,12 @@ def test_imports_stay_light():
     assert not loaded_by("import perturbkit as pk; pk.screen; pk.perturbation('cke')") & heavy
 
 
+def test_a_screen_loads_no_reader_and_leaves_the_collector_running():
+    code = "import gc, perturbkit as pk; pk.screen; pk.perturbation('cke'); assert gc.isenabled()"
+    unused = {"perturbkit.io.reader", "perturbkit.report.text", "perturbkit.findings"}
+    assert not loaded_by(code) & unused
+
+
 def test_lactobacillus_crispatus_lowers_vaginal_ph(command, data_dir, tmp_path):
     folder = data_dir / "ravel"
     command(

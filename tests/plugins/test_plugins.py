@@ -82,7 +82,7 @@ def test_a_faulty_plugin_is_named_and_the_rest_work(install, source, problem):
     install("a-faulty", source)
     install("lab-good", GOOD)
     with pytest.warns(registry.PluginWarning, match=f"The plugin a-faulty .*{problem}"):
-        effects = registry.current().entries["effect"]
+        effects, *_ = [registry.current().entries[kind] for kind in HOOKS]
     assert (effects["scaled"].origin, effects["cke"].origin) == ("lab-good", "perturbkit")
 
 
@@ -184,7 +184,7 @@ def test_a_new_plugin_of_every_kind_registers_each(install, command, tmp_path, m
     assert command("new-plugin", "every", *(f"--kind={kind}" for kind in HOOKS)).status == 0
     monkeypatch.syspath_prepend(tmp_path / "every")
     install("generated", "from perturbkit_every import *")
-    assert all("every" in entries for entries in registry.current().entries.values())
+    assert all("every" in registry.current().entries[kind] for kind in HOOKS)
 
 
 def test_an_overconfident_estimator_fails_its_check():

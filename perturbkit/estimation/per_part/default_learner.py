@@ -10,8 +10,6 @@ from collections.abc import Sequence
 
 import attrs
 import numpy as np
-import sklearn
-from sklearn.tree import DecisionTreeRegressor
 
 from perturbkit.estimation.least_squares import LeastSquares
 from perturbkit.estimation.models import Bumps, Lasso, RidgePath
@@ -138,6 +136,9 @@ def _boost(
     seed: int,
 ) -> Array:
     """Add a tree in every fold, for as long as the held-out error falls."""
+    import sklearn
+    from sklearn.tree import DecisionTreeRegressor
+
     scale = np.sqrt(target.error(predictions))
     if min(map(len, left)) < _FEWEST_FOR_TREES or not scale > 0:
         return predictions
