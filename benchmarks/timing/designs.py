@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from harness import Case, data_dir
-from statsmodels.stats.meta_analysis import combine_effects
+from peers import pool_each
 
 import perturbkit as pk
 from perturbkit.io import write_table
@@ -38,14 +38,7 @@ def cases(scratch: Path) -> Iterator[Case]:
 
     by_cohort = screen(bmi, subgroups=cohort)
     rows = by_cohort.to_frame()
-
-    def peer_pooling():
-        for _, own in rows.dropna(subset="std_error").groupby(["effect", "part"]):
-            if len(own) > 1:
-                estimates, errors = own[["estimate", "std_error"]].to_numpy().T
-                combine_effects(estimates, errors**2, "iterated", use_t=True)
-
-    yield Case("pool those cohorts", by_cohort.pooled, "statsmodels", peer_pooling, 2)
+    yield Case("pool those cohorts", by_cohort.pooled, "statsmodels", lambda: pool_each(rows), 2)
     long = rows.sample(LONG_RESULT, replace=True, random_state=0, ignore_index=True)
     yield Case(
         f"write {LONG_RESULT:,} rows as CSV",

@@ -1,4 +1,4 @@
-"""What a timing case is. Each module beside this one yields its cases from `cases(scratch)`."""
+"""What a timing case is. Each area's module yields its cases from `cases(scratch)`."""
 
 import os
 import subprocess
@@ -19,6 +19,7 @@ class Case:
     target: float | None = None
     peer_scale: float = 1.0  # for a peer that is timed on a fraction of the job
     runs: int = 3  # the best run counts
+    peer_start: Callable[[], object] | None = None  # the part of the peer that is not scaled
 
 
 def data_dir() -> Path:
@@ -28,12 +29,12 @@ def data_dir() -> Path:
     return Path(os.environ["PERTURBKIT_DATA"]).resolve()
 
 
-def python(*arguments: object) -> Callable[[], object]:
+def python(*arguments: object, folder: Path | None = None) -> Callable[[], object]:
     """A job that runs a fresh interpreter."""
     line = [sys.executable, *map(str, arguments)]
-    return lambda: subprocess.run(line, check=True, capture_output=True)
+    return lambda: subprocess.run(line, check=True, capture_output=True, cwd=folder)
 
 
-def command(*arguments: object) -> Callable[[], object]:
+def command(*arguments: object, folder: Path | None = None) -> Callable[[], object]:
     """A job that runs `perturbkit ...`."""
-    return python("-m", "perturbkit", *arguments)
+    return python("-m", "perturbkit", *arguments, folder=folder)

@@ -1,30 +1,18 @@
 """The table of all pairs, beside one estimate and beside a log-ratio regression."""
 
-import itertools
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import statsmodels.api as sm
 from harness import Case
+from peers import MINUTES, by_log_ratios
 
 import perturbkit as pk
-from perturbkit.simplex import clr_inverse, ilr
+from perturbkit.simplex import clr_inverse
 
-DAYS, MINUTES = 10_000, 10
-
-
-def by_log_ratios(days: pd.DataFrame, y: pd.Series) -> list[object]:
-    """The usual table: one regression with robust errors, and each pair's mean change under it."""
-    minutes = days.to_numpy()
-    fit, rows = sm.OLS(y, sm.add_constant(ilr(minutes))).fit(cov_type="HC3"), []
-    for source, target in itertools.permutations(np.eye(minutes.shape[1]), 2):
-        able = minutes[minutes @ source > MINUTES]
-        change = (ilr(able + MINUTES * (target - source)) - ilr(able)).mean(axis=0)
-        rows.append(fit.t_test(np.r_[0, change]).conf_int())
-    return rows
+DAYS = 10_000
 
 
 def cases(scratch: Path) -> Iterator[Case]:

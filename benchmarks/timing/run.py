@@ -1,6 +1,8 @@
 """Time every feature beside its peer, and print a Markdown table.
 
 PERTURBKIT_DATA=DIR python benchmarks/timing/run.py [AREA]...
+
+The areas `calls` and `commands` need no data, and take features by name: `commands:screen:pool`.
 """
 
 import functools
@@ -14,7 +16,8 @@ from pathlib import Path
 
 import joblib
 
-AREAS = sorted({path.stem for path in Path(__file__).parent.glob("*.py")} - {"run", "harness"})
+NO_AREAS = {"run", "harness", "features", "peers", "studies"}
+AREAS = sorted({path.stem for path in Path(__file__).parent.glob("*.py")} - NO_AREAS)
 LIBRARIES = {
     "doubleml",
     "scikit-learn",
@@ -37,6 +40,17 @@ def seconds(value):
     return f"{value:,.0f} s" if value >= 100 else f"{value:.3g} s"
 
 
+def row(case):
+    ours, peer = best_seconds(case.ours, case.runs), best_seconds(case.peer, case.runs)
+    start = best_seconds(case.peer_start, case.runs) if case.peer_start else 0
+    peer = start + case.peer_scale * max(peer - start, 0)
+    ratio = peer / ours
+    shown = f"{ratio:,.0f}×" if ratio >= 100 else f"{ratio:.3g}×"
+    target = f"{case.target:.3g}×" + " (missed)" * (ratio < case.target) if case.target else ""
+    cells = case.job, seconds(ours), case.peer_name, seconds(peer), shown, target
+    return f"| {' | '.join(cells)} |"
+
+
 if __name__ == "__main__":
     versions = {
         d.name: d.version
@@ -48,21 +62,8 @@ if __name__ == "__main__":
         f"Python {platform.python_version()}, {versions}\n"
     )
     print("| Job | Ours | Peer | Peer's time | Ratio | Target |\n|---|--:|---|--:|--:|--:|")
-    for area in sys.argv[1:] or AREAS:
+    for argument in sys.argv[1:] or AREAS:
+        area, *features = argument.split(":")
         with tempfile.TemporaryDirectory() as scratch:
-            for case in importlib.import_module(area).cases(Path(scratch)):
-                ours, peer = (
-                    best_seconds(case.ours, case.runs),
-                    case.peer_scale * best_seconds(case.peer, case.runs),
-                )
-                target = (
-                    ""
-                    if case.target is None
-                    else f"{case.target:.3g}×" + " (missed)" * (peer / ours < case.target)
-                )
-                ratio = f"{peer / ours:,.0f}×" if peer / ours >= 100 else f"{peer / ours:.3g}×"
-                print(
-                    f"| {case.job} | {seconds(ours)} | {case.peer_name} | "
-                    f"{seconds(peer)} | {ratio} | {target} |",
-                    flush=True,
-                )
+            for case in importlib.import_module(area).cases(Path(scratch), *features):
+                print(row(case), flush=True)

@@ -40,10 +40,10 @@ def row_by_row(effect: pk.TowardPart, z: np.ndarray) -> list[float]:
     ]
 
 
-def one_sample_at_a_time(effect: pk.Perturbation) -> None:
+def one_sample_at_a_time(effect: pk.Perturbation, n_parts: int = 5) -> None:
     @hypothesis.seed(0)
     @hypothesis.settings(max_examples=200, deadline=None, database=None)
-    @hypothesis.given(compositions(5))
+    @hypothesis.given(compositions(n_parts))
     def holds(z: np.ndarray) -> None:
         probe = Probe(effect, z[None], (0.05, 0.7))
         assert not any(law.violation(probe) for law in laws_of(effect))
