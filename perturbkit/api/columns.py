@@ -1,6 +1,7 @@
 """From a result's rows to the columns of its table."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -38,64 +39,83 @@ _DIAGNOSTICS = [
 ]
 _COUNTS = ["n", "n_moving", "n_undefined"]
 
+Columns = dict[str, Any]
+
 
 def frame_of(rows: Sequence[EffectRow], level: float) -> pd.DataFrame:
     """The labels, the estimates with intervals at `level`, their changes, and the diagnostics."""
-    frame = pd.DataFrame([row.estimate.numbers for row in rows], dtype=float)
-    standard = _FIRST + _THEN + _DIAGNOSTICS
-    own = [name for name in frame if name not in standard and frame[name].notna().any()]
-    frame = frame.reindex(columns=standard + own)
-    estimate, error, df = (frame[name].to_numpy() for name in ("estimate", "std_error", "df"))
+    numbers = _numbers(rows, level)
+    changes = _changes(numbers, np.array([row.step.size for row in rows], dtype=float))
+    if of_changes := [row.of_changes for row in rows if row.of_changes is not None]:
+        own = frame_of(of_changes, level)
+        changes = {name: own[name].to_numpy() for name in changes}
+        changes |= {"p_change": own["p_value"], "q_change": own["q_value"]}
+    if (is_log := np.array([row.scale.startswith("log_") for row in rows])).any():
+        changes |= ratio_columns(changes, is_log)
+    labels = _by_name([row.labels for row in rows], np.nan) or {name: [] for name in _ALWAYS}
+    methods = _by_name([row.estimate.method for row in rows], "")
+    methods["note_code"] = [" ".join(row.estimate.codes) for row in rows]
+    first = {name: numbers[name] for name in _FIRST}
+    return pd.DataFrame(labels | first | changes | numbers | methods)
+
+
+def _by_name(records: Sequence[Mapping[str, Any]], gap: Any) -> Columns:
+    names = dict.fromkeys(itertools.chain.from_iterable(records))
+    return {name: [record.get(name, gap) for record in records] for name in names}
+
+
+def _numbers(rows: Sequence[EffectRow], level: float) -> Columns:
+    """The standard columns in their order, and then those that an estimator filled of its own."""
+    given = _by_name([row.estimate.numbers for row in rows], np.nan)
+    columns: Columns = dict.fromkeys(_FIRST + _THEN + _DIAGNOSTICS, np.full(len(rows), np.nan))
+    for name, cells in given.items():
+        values = np.array(cells, dtype=float)
+        if not np.isnan(values).all():
+            is_count = name in _COUNTS and not np.isnan(values).any()
+            columns[name] = values.astype(int) if is_count else values
+    estimate, error, df = (columns[name] for name in ("estimate", "std_error", "df"))
     margin = error * intervals.t_quantile(1 - level, df)
     p = intervals.p_values(estimate, np.where(error > 0, error, np.nan), df)
-    frame = frame.assign(
-        ci_low=estimate - margin,
-        ci_high=estimate + margin,
-        p_value=p,
-        q_value=intervals.q_values(p),
-        status=[row.estimate.status for row in rows],
-        note=[row.estimate.note for row in rows],
-        step=[row.step.phrase for row in rows],
-    )
-    frame = frame.astype({name: int for name in _COUNTS if frame[name].notna().all()})
-    changes = _changes(frame, np.array([row.step.size for row in rows], dtype=float))
-    if of_changes := [row.of_changes for row in rows if row.of_changes is not None]:
-        tests = {"p_value": "p_change", "q_value": "q_change"}
-        changes = frame_of(of_changes, level)[[*changes, *tests]].rename(columns=tests)
-    if (is_log := np.array([row.scale.startswith("log_") for row in rows])).any():
-        changes = changes.assign(**ratio_columns(changes, is_log))
-    labels = pd.DataFrame([row.labels for row in rows], columns=None if rows else _ALWAYS)
-    methods = pd.DataFrame([row.estimate.method for row in rows]).fillna("")
-    methods["note_code"] = [" ".join(row.estimate.codes) for row in rows]
-    return pd.concat([labels, frame[_FIRST], changes, frame.drop(columns=_FIRST), methods], axis=1)
+    return columns | {
+        "ci_low": estimate - margin,
+        "ci_high": estimate + margin,
+        "p_value": p,
+        "q_value": intervals.q_values(p),
+        "status": [row.estimate.status for row in rows],
+        "note": [row.estimate.note for row in rows],
+        "step": [row.step.phrase for row in rows],
+    }
 
 
-def _changes(frame: pd.DataFrame, size: Array) -> pd.DataFrame:
+@np.errstate(divide="ignore", invalid="ignore")
+def _changes(numbers: Columns, size: Array) -> Columns:
     """The change for one step among the samples that move: size × estimate / share moving.
 
     That is a ratio, so it gets Fieller's interval, which excludes zero just when the estimate's
     own does. With margins m for the estimate, and a for it if the share were known, the margin is
     a / √(1 − g), where g = (m² − a²) / max(estimate², m²) allows for the share's error.
     """
-    estimate, whole = frame["estimate"], frame["ci_high"] - frame["estimate"]
-    share = (estimate / frame["estimate_among_moving"]).where(~np.isnan(size))
-    known = (whole * share * frame["std_error_among_moving"] / frame["std_error"]).fillna(whole)
-    g = ((whole**2 - known**2) / np.maximum(estimate**2, whole**2)).fillna(0.0)
-    return change_columns(estimate, known / np.sqrt(1 - g), (size / share).fillna(1.0))
+    estimate, whole = numbers["estimate"], numbers["ci_high"] - numbers["estimate"]
+    share = np.where(np.isnan(size), np.nan, estimate / numbers["estimate_among_moving"])
+    known = _or(whole * share * numbers["std_error_among_moving"] / numbers["std_error"], whole)
+    g = _or((whole**2 - known**2) / np.maximum(estimate**2, whole**2), 0.0)
+    return change_columns(estimate, known / np.sqrt(1 - g), _or(size / share, 1.0))
 
 
-def change_columns(estimate: pd.Series, margin: pd.Series, factor: Any) -> pd.DataFrame:
+def _or(values: Array, otherwise: Array | float) -> Array:
+    return np.where(np.isnan(values), otherwise, values)
+
+
+def change_columns(estimate: Any, margin: Any, factor: Array) -> Columns:
     """An estimate and its interval, times a factor."""
-    change, reach = estimate * factor, (margin * factor).abs()
-    return pd.DataFrame(
-        {"change": change, "change_low": change - reach, "change_high": change + reach}
-    )
+    change, reach = estimate * factor, np.abs(margin * factor)
+    return {"change": change, "change_low": change - reach, "change_high": change + reach}
 
 
-def ratio_columns(changes: pd.DataFrame, is_log: Array) -> dict[str, pd.Series]:
+@np.errstate(over="ignore")
+def ratio_columns(changes: Columns | pd.DataFrame, is_log: Array) -> Columns:
     """The odds or hazard ratio for one step, in the rows whose scale is its logarithm."""
-    with np.errstate(over="ignore"):
-        return {
-            f"ratio{end}": np.exp(changes[f"change{end}"].where(is_log))
-            for end in ("", "_low", "_high")
-        }
+    return {
+        f"ratio{end}": np.exp(np.where(is_log, changes[f"change{end}"], np.nan))
+        for end in ("", "_low", "_high")
+    }

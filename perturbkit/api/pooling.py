@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from perturbkit.api.columns import LABELS, change_columns, ratio_columns
+from perturbkit.api.columns import LABELS, Columns, change_columns, ratio_columns
 from perturbkit.errors import InputError
 from perturbkit.inference import intervals, pooling
 from perturbkit.simplex import Array
@@ -36,7 +36,7 @@ def pooled_frame(frame: pd.DataFrame, by: str, level: float) -> pd.DataFrame:
     numbers["q_value"] = intervals.q_values(found.columns["p_value"])
     if "change" in frame:
         dilution = by_cohort((frame["estimate"] / frame["change"]).fillna(1.0))[enough]
-        numbers = numbers.join(_changes(numbers, np.nansum(found.weights * dilution, axis=1)))
+        numbers = numbers.assign(**_changes(numbers, np.nansum(found.weights * dilution, axis=1)))
     numbers = numbers.reindex(first.index)
     if "ratio" in frame:
         has_ratio = frame["ratio"].notna().groupby(effect).any().to_numpy()
@@ -63,7 +63,7 @@ def pooled_frame(frame: pd.DataFrame, by: str, level: float) -> pd.DataFrame:
     return pd.concat([labels, ordered.assign(**counts, **verdict), first.filter(["step"])], axis=1)
 
 
-def _changes(pooled: pd.DataFrame, mean_dilution: Array) -> pd.DataFrame:
+def _changes(pooled: pd.DataFrame, mean_dilution: Array) -> Columns:
     """An estimate is a change diluted by the samples that cannot move, and each cohort has its own
     share of those. Undoing the mean dilution lets one p-value serve the estimate and the change."""
     margin = pooled["ci_high"] - pooled["estimate"]

@@ -62,9 +62,14 @@ class Transfer(Perturbation):
 
     def endpoint(self, z: Array) -> Array:
         source, target = self.masks(z.shape[1])
-        proportions = closure(z * target) if target.sum() > 1 else target
-        moved = self.totals(z)[0][:, None]
-        return np.where(self.defined(z)[:, None], z * ~source + moved * proportions, z)
+        end, moved = np.multiply(z, ~source, dtype=float), self.totals(z)[0][:, None]
+        if target.sum() == 1:
+            end[:, target] += moved
+        else:
+            end += moved * closure(z * target)
+        stays = ~self.defined(z)
+        end[stays] = z[stays]
+        return end
 
     def masks(self, n_parts: int) -> tuple[Array, Array]:
         """Which columns belong to the source, and which to the target."""
