@@ -18,6 +18,7 @@ from perturbkit.api.plan import Description, Plan
 from perturbkit.api.progress import progress_bar
 from perturbkit.errors import InputError
 from perturbkit.estimation import simulation
+from perturbkit.execution import workers
 from perturbkit.findings.questions import SIGNIFICANT, Setting
 from perturbkit.findings.trials import Trials
 from perturbkit.inference import intervals
@@ -62,11 +63,10 @@ class Calibration(CalibrationDisplay):
         """
         by_question = self.trials.groupby("question", sort=False)
         draws, errors = by_question.size(), by_question["errors"]
-        # A few draws may by chance all be alike, and no share varies more than a coin does.
-        chance = np.sqrt(SIGNIFICANT * (1 - SIGNIFICANT) / draws)
-        columns = {"draws": draws, "error_rate": errors.mean()}
-        columns |= {
-            "margin": 2 * np.fmax(errors.sem(), chance),
+        columns = {
+            "draws": draws,
+            "error_rate": errors.mean(),
+            "margin": _margin(errors.sem(), draws),
             "power": by_question["power"].mean(),
         }
         return pd.DataFrame(columns).reset_index()
@@ -82,8 +82,8 @@ class Calibration(CalibrationDisplay):
         error, df = rows["std_error_among_moving"] / rows["unit"], rows["df"].to_numpy()
         reach = intervals.t_quantile(2 * (1 - _POWER), df)
         sizes = {
-            "smallest_effect": error * (intervals.t_quantile(0.05, df) + reach),
-            "smallest_in_screen": error * (intervals.t_quantile(0.05 / tests, df) + reach),
+            "smallest_effect": error * (intervals.t_quantile(SIGNIFICANT, df) + reach),
+            "smallest_in_screen": error * (intervals.t_quantile(SIGNIFICANT / tests, df) + reach),
         }
         by_part = rows.assign(**sizes).groupby(["effect", "part", "name"], sort=False)
         return by_part[["n_moving", *sizes]].median().reset_index()
@@ -92,27 +92,21 @@ class Calibration(CalibrationDisplay):
         """A row for each effect. `margin` is two standard errors of the false-positive rate."""
         rows, parts = [], self.parts()
         for effect, nulls in self.nulls.groupby("effect", sort=False):
-            planted, rejected = (
-                self.planted[self.planted["effect"] == effect],
-                nulls["p_value"] < 0.05,
-            )
+            planted = self.planted[self.planted["effect"] == effect]
+            covered = planted["truth"].between(planted["ci_low"], planted["ci_high"])
+            sizes = parts.loc[parts["effect"] == effect, ["smallest_effect", "smallest_in_screen"]]
+            rejected = nulls["p_value"] < SIGNIFICANT
             # The tests of one draw share an outcome, so they are not independent.
-            error = np.fmax(
-                np.sqrt(0.05 * 0.95 / len(nulls)), rejected.groupby(nulls["draw"]).mean().sem()
-            )
+            between_draws = rejected.groupby(nulls["draw"]).mean().sem()
             rows.append(
                 {
                     "effect": effect,
                     "null_tests": len(nulls),
                     "false_positive_rate": rejected.mean(),
-                    "margin": 2 * error,
+                    "margin": _margin(between_draws, len(nulls)),
                     "planted": len(planted),
-                    "coverage": planted["truth"]
-                    .between(planted["ci_low"], planted["ci_high"])
-                    .mean(),
-                    **parts.loc[
-                        parts["effect"] == effect, ["smallest_effect", "smallest_in_screen"]
-                    ].median(),
+                    "coverage": covered.mean(),
+                    **sizes.median(),
                 }
             )
         return pd.DataFrame(rows)
@@ -139,6 +133,11 @@ class Calibration(CalibrationDisplay):
         frames = [self.to_frame(), self.questions(), self.power]
         tables = [frame.round(3).to_string(index=False) for frame in frames if len(frame)]
         return "\n\n".join([*tables, self.verdict()])
+
+
+def _margin(std_error: Any, tests: Any) -> Any:
+    """Two standard errors, and no less than a binomial rate's: a few draws may all be alike."""
+    return 2 * np.fmax(std_error, np.sqrt(SIGNIFICANT * (1 - SIGNIFICANT) / tests))
 
 
 def _too_high(rates: pd.Series, margins: pd.Series, draws: Any, level: float) -> pd.Series:
@@ -186,7 +185,8 @@ def calibrate(
     resolved, make_jobs = screen_request(table, effects, parts, sets)
     table = as_table(table, all(effect.domain.signed for effect in resolved))
     plan, jobs = set_up(table, None, resolved, settings, make_jobs)
-    trials, power = _try_questions(plan, recipes, scale, samples, fold_change, slope)
+    with workers.using(settings.workers):
+        trials, power = _try_questions(plan, recipes, scale, samples, fold_change, slope)
     description = attrs.evolve(
         plan.description, outcomes={"simulated": None}, scales={"simulated": scale}
     )

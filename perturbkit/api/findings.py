@@ -1,11 +1,14 @@
 """The three questions, as methods on a screen's result."""
 
+import contextlib
 import functools
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from perturbkit.errors import InputError
+from perturbkit.execution import workers
 
 if TYPE_CHECKING:
     from perturbkit.api.findings_tables import FindingsTables
@@ -31,7 +34,8 @@ class ResultFindings:
 
         `explained` is the `measure`, an R² or an AUC, in samples that the fit did not see.
         """
-        return self._findings.overall.copy()
+        with self._working() as findings:
+            return findings.overall.copy()
 
     def drivers(self) -> pd.DataFrame:
         """The smallest sets that each hold a part with an effect of its own. A row for each set.
@@ -39,17 +43,21 @@ class ResultFindings:
         `parts` has the labels, the likeliest first. `direction` is +1 where more of the set goes
         with a higher outcome. About 5% of the sets are expected to hold no such part.
         """
-        return self._findings.drivers.copy()
+        with self._working() as findings:
+            return findings.drivers.copy()
 
     def parts(self) -> pd.DataFrame:
         """A row for each part: does it differ, does it drive, and a `verdict` in plain words.
 
         In every column, a positive number means that more of the part goes with a higher outcome.
         """
-        return self._findings.parts.copy()
+        with self._working() as findings:
+            return findings.parts.copy()
 
     def answers(self) -> dict[str, pd.DataFrame]:
         """All three tables by name, for any number of outcomes."""
+        with self._working() as findings:
+            findings.overall_beside_differences()
         return {"overall": self.overall(), "drivers": self.drivers(), "parts": self.parts()}
 
     def tables(self: Any) -> dict[str, pd.DataFrame]:
@@ -59,6 +67,13 @@ class ResultFindings:
             return {}
         is_few = len(self.description.outcomes) <= MOST_OUTCOMES_UNASKED
         return self.answers() if is_few or self._findings.are_computed else {}
+
+    @contextlib.contextmanager
+    def _working(self: Any) -> Iterator["FindingsTables"]:
+        """On the cores that the screen was allowed."""
+        findings = self._findings
+        with workers.using(self.plan.options.workers):
+            yield findings
 
     @functools.cached_property
     def _findings(self: Any) -> "FindingsTables":

@@ -1,6 +1,7 @@
 """The tables behind `overall`, `drivers` and `parts`."""
 
 import functools
+import operator
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -8,17 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from perturbkit.api import parts_table
 from perturbkit.api.effect_rows import EffectRow, outcome_labels
 from perturbkit.api.own_effects import as_candidates, own_effects
 from perturbkit.api.plan import Plan
 from perturbkit.api.progress import progress_bar
 from perturbkit.estimation.problem import Problem
+from perturbkit.execution import workers
 from perturbkit.findings import naming
+from perturbkit.findings.differential import Comparison
 from perturbkit.findings.differential.multiplicity import simes
-from perturbkit.findings.drivers.selection import Candidate, Driver, select
+from perturbkit.findings.drivers.selection import SAMPLES_FOR_THREADS, Candidate, Driver, select
 from perturbkit.findings.overall import DRAWS
 from perturbkit.findings.questions import SIGNIFICANT, Overall, Setting
-from perturbkit.findings.verdicts import verdicts
 from perturbkit.inference.intervals import q_values
 from perturbkit.report.rows import part_labels
 from perturbkit.study import Outcome
@@ -55,6 +58,11 @@ class FindingsTables:
     def are_computed(self) -> bool:
         """Whether all three tables have been asked for already."""
         return {"overall", "drivers", "parts"} <= vars(self).keys()
+
+    def overall_beside_differences(self) -> None:
+        """Compute both at once, for one outcome in a large study. Neither needs the other."""
+        if len(self._asked) == 1 and self._asked[0].problem.n_samples >= SAMPLES_FOR_THREADS:
+            workers.parallel_map(operator.call, [lambda: self._differences, lambda: self.overall])
 
     @functools.cached_property
     def overall(self) -> pd.DataFrame:
@@ -94,63 +102,54 @@ class FindingsTables:
 
     @functools.cached_property
     def parts(self) -> pd.DataFrame:
-        each = zip(self._each("Comparing"), self._drivers, self._own_effects, strict=True)
+        answers = self._differences, self._drivers, self._own_effects
+        each = zip(self._each("Judging the parts"), *answers, strict=True)
         frame = pd.concat([self._parts_of(*arguments) for arguments in each], ignore_index=True)
         self._latest = None  # nothing is left to ask of it
         return self._in_order(frame[[*self._keys, *frame.columns.drop(self._keys)]])
 
-    def _parts_of(self, asked: _Asked, drivers: list[Driver], own: pd.DataFrame) -> pd.DataFrame:
-        table, setting, sets = self._plan.table, self._setting(asked), [d.found for d in drivers]
-        positions = pd.RangeIndex(len(table.parts))
-        change, low, high, p, q = np.full((5, len(positions)), np.nan)
-        if (found := setting.differences(asked.outcome)) is not None:
-            change, low, high = found.log2_fold_change, found.ci_low, found.ci_high
-            p, q = found.p_value, found.q_value
-        differs = np.sign(change) * -np.log(np.maximum(p, 1e-300)) * (q <= SIGNIFICANT)
-
-        own = own[own["parts"].map(len) == 1].rename(index=lambda row: own["parts"][row][0])
-        strongest = own.dropna(subset="p_value").sort_values("p_value").groupby(level=0).first()
-        stands_out = np.sign(strongest["more"]) * (strongest["q_value"] <= SIGNIFICANT)
-        y = setting.community.projection.response(asked.outcome)
-        each = verdicts(sets, differs, stands_out.reindex(positions).to_numpy(), setting.levels, y)
-
-        set_names = [naming.set_name(found.parts, self._names, self._clades) for found in sets]
-        set_of = {p: name for found, name in zip(sets, set_names, strict=True) for p in found.parts}
-        columns: dict[str, Any] = {
-            "part": table.parts,
-            "name": table.names,
-            "verdict": [naming.in_words(verdict, self._names, set_names) for verdict in each],
-            "code": [str(verdict.code) for verdict in each],
-            "direction": [verdict.direction for verdict in each],
-            "set": [set_of.get(part, "") for part in positions],
-            "log2_fold_change": change,
-            "ci_low": low,
-            "ci_high": high,
-            "p_differs": p,
-            "q_differs": q,
-        }
-        for effect, rows in own.groupby("effect", sort=False):
-            rows = rows.reindex(positions)
-            columns |= {f"more_by_{effect}": rows["more"], f"q_{effect}": rows["q_value"]}
-        return pd.DataFrame(asked.labels | columns, positions)
+    def _parts_of(
+        self,
+        asked: _Asked,
+        differences: Comparison | None,
+        drivers: list[Driver],
+        own: pd.DataFrame,
+    ) -> pd.DataFrame:
+        table, setting = self._plan.table, self._setting(asked)
+        sets = [driver.found for driver in drivers]
+        differing = parts_table.difference_columns(differences, len(table.parts))
+        effects = parts_table.single_parts(own)
+        judged = parts_table.judge(setting, asked.outcome, sets, differing, effects)
+        columns = {"part": table.parts, "name": table.names}
+        columns |= parts_table.verdict_columns(judged, sets, self._names, self._clades)
+        columns |= differing | parts_table.effect_columns(effects, len(table.parts))
+        return pd.DataFrame(asked.labels | columns)
 
     @functools.cached_property
     def _tests(self) -> list[Overall]:
         tests = [self._setting(asked).overall(asked.outcome) for asked in self._each("Testing")]
         strongest = [k for k, test in enumerate(tests) if test.p_value <= 3 / DRAWS]
         draws = round(len(tests) / _RESOLVED_Q / max(len(strongest), 1))
-        for k in strongest if draws > 2 * DRAWS else []:
-            tests[k] = self._setting(self._asked[k]).overall(self._asked[k].outcome, draws)
+        if draws > 2 * DRAWS:
+            for k in strongest:
+                tests[k] = self._setting(self._asked[k]).overall(self._asked[k].outcome, draws)
         return tests
+
+    @functools.cached_property
+    def _differences(self) -> list[Comparison | None]:
+        return [
+            self._setting(asked).differences(asked.outcome) for asked in self._each("Comparing")
+        ]
 
     @functools.cached_property
     def _drivers(self) -> list[list[Driver]]:
         found: list[list[Candidate]] = []
         each = zip(self._each("Finding drivers"), self._tests, self._own_effects, strict=True)
         for asked, test, own in each:
-            found.append([])
             if test.p_value <= SIGNIFICANT:
-                found[-1] = [*self._setting(asked).candidates(asked.outcome), *as_candidates(own)]
+                found.append([*self._setting(asked).candidates(asked.outcome), *as_candidates(own)])
+            else:
+                found.append([])
         return select(found)
 
     @functools.cached_property

@@ -14,6 +14,8 @@ MOST_BENDS = 6
 FEW_VALUES = 4
 #: Residuals are cut at this many standard deviations, so that no one sample decides a test.
 FURTHEST = 4.0
+#: A direction in which the covariates vary by less than this is rounding error.
+_COLLINEAR = 1e-6
 
 
 class Projection:
@@ -23,7 +25,7 @@ class Projection:
     products are weighted sums. Whatever is built on them needs to know only the design's units.
 
     Attributes:
-        basis: Orthonormal rows that span the weighted constant and covariates.
+        basis: See `covariate_basis`.
         df: The degrees of freedom that are left.
     """
 
@@ -31,15 +33,19 @@ class Projection:
         self.design = design
         self.root_weights = np.sqrt(design.weigh(np.ones(design.n_samples, np.float32)), dtype="f4")
         terms = _flexible(covariates.T, design.n_units // UNITS_PER_EXTRA_TERM)
-        terms = np.vstack([np.ones(design.n_samples), design.absorb(terms)]) * self.root_weights
-        _, sizes, directions = np.linalg.svd(terms, full_matrices=False)
-        self.basis = directions[sizes > 1e-6 * sizes[0]].astype(np.float32)
-        self.df = design.n_samples - design.n_absorbed - (len(self.basis) - 1)
+        self.basis = covariate_basis(terms, design).astype(np.float32)
+        n_means = 0 if design.within is None else design.n_absorbed
+        self.df = design.n_samples - n_means - len(self.basis)
 
     def residuals(self, values: Array) -> Array:
         """What the covariates leave of each row of `values` (..., n)."""
-        values = self.design.absorb(values).astype(np.float32, copy=False) * self.root_weights
-        return values - (values @ self.basis.T) @ self.basis
+        # The basis holds the constant, but a large mean must go before precision is given up.
+        if self.design.within is not None or values.dtype != np.float32:
+            values = self.design.absorb(values).astype(np.float32, copy=False)
+        if self.design.weights is not None:
+            values = values * self.root_weights
+        fitted = (values @ self.basis.T) @ self.basis
+        return np.subtract(values, fitted, out=fitted)
 
     def design_effects(self, features: Array, y: Array) -> Array:
         """For each residual feature, how many times the design inflates its score's variance.
@@ -68,10 +74,30 @@ class Projection:
         return left / np.sqrt(np.mean(left**2))
 
 
-def standardised(values: Array) -> Array:
+def covariate_basis(covariates: Array, design: Design) -> Array:
+    """Orthonormal rows that span standardised covariates (k, n), times the roots of the weights.
+
+    They span the constant too, unless the design absorbs each person's mean.
+    """
+    rows, ones = design.absorb(covariates), np.ones(design.n_samples)
+    if design.within is None:
+        rows = np.vstack([ones, rows])
+    _, sizes, directions = np.linalg.svd(rows * np.sqrt(design.weigh(ones)), full_matrices=False)
+    return directions[sizes > _COLLINEAR * np.sqrt(design.n_samples)]
+
+
+def row_means(values: Array) -> Array:
+    """Each row's mean (..., 1). A dot product is three times as fast as NumPy's own mean."""
+    n = values.shape[-1]
+    return np.vecdot(values, np.ones(n, values.dtype))[..., None] / n
+
+
+def standardised(values: Array, out: Array | None = None) -> Array:
     """Each row with mean 0 and variance 1, or near 0 throughout if it is constant."""
-    values = values - values.mean(axis=-1, keepdims=True)
-    return values / (np.sqrt(np.vecdot(values, values) / values.shape[-1])[..., None] + 1e-5)
+    values = np.subtract(values, row_means(values), out=out)
+    spreads = np.sqrt(np.vecdot(values, values) / values.shape[-1])
+    values *= 1 / (spreads[..., None] + 1e-5)
+    return values
 
 
 def _flexible(covariates: Array, room: int) -> Array:

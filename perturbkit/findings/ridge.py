@@ -33,16 +33,16 @@ class Ridge:
         rows = np.concatenate([*(features for features, _ in blocks), y[None]], dtype=np.float32)
         self.features, self._y, k = rows[:-1], y, len(rows) - 1
         self.choices = choices = list(itertools.product(*(penalties for _, penalties in blocks)))
-        penalties = repeats * np.repeat(choices, [len(rows) for rows, _ in blocks], axis=1)
-        grams = np.tile((rows @ rows.T).astype(float), (len(choices), 1, 1))
+        penalties = repeats * np.array(choices).repeat([len(own) for own, _ in blocks], axis=1)
+        grams = np.empty((len(choices), k + 1, k + 1))
+        grams[:] = rows @ rows.T
         diagonals = np.einsum("cii->ci", grams)
         diagonals *= 1 + 1e-5  # more than single precision can lose
         diagonals[:, :k] += penalties
         factors = np.linalg.cholesky(grams)
         logs = np.log(np.einsum("cii->ci", factors))
-        self.evidences = -df / repeats * logs[:, k] - (logs[:, :k] - np.log(penalties) / 2).sum(
-            axis=1
-        )
+        half_log_det = (logs[:, :k] - np.log(penalties) / 2).sum(axis=1)
+        self.evidences = -df / repeats * logs[:, k] - half_log_det
         self._factor = factors[self.evidences.argmax(), :k, :k]
 
     @property

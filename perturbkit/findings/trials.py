@@ -35,12 +35,8 @@ class Trials:
     def __init__(
         self, setting: Setting, family: type[Outcome], fold_change: float, slope: float
     ) -> None:
-        self.setting, self.family, self.fold_change, self.slope = (
-            setting,
-            family,
-            fold_change,
-            slope,
-        )
+        self.setting, self.family = setting, family
+        self.fold_change, self.slope = fold_change, slope
         self.problem, self.values = setting.problem, setting.problem.values
         self.generator = np.random.default_rng(self.problem.seed)
         order = self.problem.part_order

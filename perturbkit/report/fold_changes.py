@@ -105,8 +105,8 @@ def cautions(frame: pd.DataFrame, relative_to: str) -> Iterator[str]:
     firsts = {title: rows.iloc[0] for title, rows in _comparisons(frame[frame["status"] == "ok"])}
     if replaced := [title for title, row in firsts.items() if row["relative_to"] != relative_to]:
         yield (
-            f"For {listing(replaced, 2)}, so many parts differ that none is typical. The fold "
-            "changes are those of the shares."
+            f"For {listing(replaced, 2)}, no part can be taken as typical. The fold changes are "
+            "those of the shares."
         )
     if shifted := [title for title, row in firsts.items() if abs(row["yardstick_change"]) >= 1]:
         yield (

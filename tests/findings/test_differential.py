@@ -101,7 +101,7 @@ def test_between_two_habitats_no_part_is_typical(trial):
     frame = result.to_frame()
     assert set(frame["relative_to"]) == {"total"}
     assert list(frame["log2_fold_change"] > 0) == list(np.arange(30) % 3 > 0)
-    assert "none is typical" in repr(result)
+    assert "no part can be taken as typical" in repr(result)
 
 
 def test_numbers_and_ordered_levels_give_a_change_for_each_step():

@@ -150,3 +150,18 @@ def test_chance_imbalance_is_taken_out_but_a_shifted_community_is_not(shift):
         assert np.mean(changes) == pytest.approx(shift, rel=0.15)
     else:
         assert np.mean(errors) < 0.8 * np.sqrt((1 + 1.5**2) * 4 / 100)
+
+
+def test_a_stratum_with_one_exposure_is_on_neither_side():
+    stratum, exposure = np.arange(60) % 3, np.arange(60) % 2
+    exposure[stratum == 0] = 1
+    regression = Regression.on(exposure * 1.0, np.eye(3)[stratum], Design(60))
+    assert np.array_equal(regression.contrast == 0, stratum == 0)
+
+
+def test_of_two_parts_neither_is_typical():
+    rng, arm = np.random.default_rng(0), np.arange(100) % 2
+    amounts = np.exp(0.3 * rng.normal(size=(100, 2)) + np.outer(arm, [0.5, 0]))
+    found = compared(sequenced(rng, amounts), arm)
+    assert found.relative_to == "total"
+    assert found.ci_high[1] < 0 < found.ci_low[0]

@@ -200,3 +200,27 @@ def test_too_few_events_get_a_reason_and_no_number():
 def test_the_narrowest_tables_have_drivers(parts):
     result = pk.screen(shares(LOGS[parts]), LOGS["p0"] - LOGS["p1"] + NOISE, "cfi_mult")
     assert found(result) == {frozenset({"p0"}): 1, frozenset({"p1"}): -1}
+
+
+def test_two_sets_may_hold_the_same_single_part():
+    parts = pk.screen(TABLE, Y, "cai_mult", sets={"one": ["p0"], "same": ["p0"]}).parts()
+    assert parts.loc[parts["more_by_cai_mult"] > 0, "part"].tolist() == ["p0"]
+
+
+def test_a_drivers_complement_is_no_second_finding():
+    for seed in range(6):
+        generator = np.random.default_rng(seed)
+        logs = pd.DataFrame(generator.normal(size=(N, 4)) * [0.1, 0.1, 0.1, 1], LOGS.index)
+        y = logs[3] + generator.normal(size=N)
+        drivers = quickly(shares(logs), y).drivers()
+        assert drivers["parts"].tolist()[0] == (3,)
+        assert drivers["size"].max() < 3
+
+
+def test_the_answers_are_the_same_in_threads(monkeypatch):
+    alone = quickly(TABLE, Y, workers=1).answers()
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
+    for module in "findings.drivers.selection", "api.findings_tables":
+        monkeypatch.setattr(f"perturbkit.{module}.SAMPLES_FOR_THREADS", N)
+    for name, table in quickly(TABLE, Y, workers=2).answers().items():
+        pd.testing.assert_frame_equal(table, alone[name], check_exact=True)

@@ -5,6 +5,7 @@ import numpy as np
 from scipy import sparse
 
 from perturbkit.errors import InputError
+from perturbkit.findings.projection import covariate_basis
 from perturbkit.simplex import Array
 from perturbkit.study import Design
 
@@ -42,7 +43,7 @@ class Regression:
     def on(cls, exposure: Array, covariates: Array, design: Design) -> "Regression":
         n = len(exposure)
         root = np.sqrt(design.weigh(np.ones(n)))
-        others = _basis(covariates, root, design)
+        others = covariate_basis((covariates / covariates.std(axis=0)).T, design).T
         own = root * design.absorb(exposure)
         own -= others @ (others.T @ own)
         if own @ own <= _ROUNDING * n * exposure.var():
@@ -50,6 +51,8 @@ class Regression:
                 "The covariates determine the exposure, or it never varies within a person, so "
                 "there is nothing to compare."
             )
+        # A sample in a stratum with one exposure is on neither side, whatever rounding says.
+        own[np.abs(own) < _ROUNDING * np.abs(own).max()] = 0
         contrast, basis = root * own / (own @ own), np.c_[others, own / np.linalg.norm(own)]
         mass = design.total(contrast**2)
         used = mass > _ROUNDING * mass.max()
@@ -96,14 +99,3 @@ class Regression:
 
         robust = sum_of_squares(np.ones(len(self.mass)))
         return np.maximum(robust, sum_of_squares(self.mass.mean() / self.mass)).clip(0)
-
-
-def _basis(covariates: Array, root: Array, design: Design) -> Array:
-    """Orthonormal columns that span the weighted covariates, and the intercept if it counts."""
-    columns = np.empty((0, len(root)))
-    if covariates.size:
-        columns = design.absorb((covariates / covariates.std(axis=0)).T)
-    if design.within is None:
-        columns = np.vstack([np.ones(len(root)), columns])
-    vectors, sizes, _ = np.linalg.svd((columns * root).T, full_matrices=False)
-    return vectors[:, sizes > _ROUNDING * np.sqrt(len(root))]

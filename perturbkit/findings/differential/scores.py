@@ -6,6 +6,7 @@ log₄ x, with 0 at 0. Thinning the sample by p first only turns u into pu, so t
 after thinning is exact, and needs no random numbers.
 """
 
+import itertools
 from collections.abc import Iterator
 
 import attrs
@@ -85,7 +86,9 @@ class Ladder:
             starts, seen = reads.indptr[parts] - cells.start, seen.astype(float)
             rise[parts] = np.add.reduceat(slopes, starts, axis=1).T / n
             mean[parts] = np.add.reduceat(seen, starts, axis=1).T / n
-            products[parts] = [own @ own.T for own in np.split(seen, starts[1:], axis=1)]
+            bounds = itertools.pairwise([*starts.tolist(), seen.shape[1]])
+            for part, (first, last) in enumerate(bounds, parts.start):
+                products[part] = seen[:, first:last] @ seen[:, first:last].T
         return rise, products / n - mean[:, :, None] * mean[:, None]
 
     def _blocks(
@@ -93,17 +96,28 @@ class Ladder:
     ) -> Iterator[tuple[slice, slice, Array, Array]]:
         """Some parts, their cells, and the cells' chances and slopes on each rung."""
         starts = np.flatnonzero(np.diff(reads.indptr[:-1] // _BLOCK, prepend=-1))
-        for start, stop in zip(starts, [*starts[1:], reads.shape[1]], strict=True):
+        by_sample = _for_one_read(self.rungs)
+        for start, stop in itertools.pairwise([*starts, reads.shape[1]]):
             cells = slice(reads.indptr[start], reads.indptr[stop])
-            x = reads.data[cells].astype(np.float32)
-            u = self.rungs.take(reads.indices[cells], axis=1)
-            if further is not None:
-                u *= further[cells].astype(np.float32)
-            np.minimum(u, _MOST_KEPT, out=u)
-            # (1 − u)^x, with the rounding of 1 − u undone: log1p takes three times as long.
-            rest = 1 - u
-            missed = np.exp(x * (np.log(rest) + ((1 - rest) - u)))
-            yield slice(start, stop), cells, 1 - missed, x * u / rest * missed
+            x, samples = reads.data[cells].astype(np.float32), reads.indices[cells].astype(np.intp)
+            if further is None:
+                logs, slopes = (values.take(samples, axis=1) for values in by_sample)
+            else:
+                u = self.rungs.take(samples, axis=1) * further[cells].astype(np.float32)
+                logs, slopes = _for_one_read(u)
+            logs *= x
+            missed = np.exp(logs, out=logs)  # (1 − u)^x
+            slopes *= x
+            slopes *= missed
+            yield slice(start, stop), cells, 1 - missed, slopes
+
+
+def _for_one_read(u: Array) -> tuple[Array, Array]:
+    """log(1 − u) and u / (1 − u)."""
+    u = np.minimum(u, _MOST_KEPT)
+    rest = 1 - u
+    # The second term undoes the rounding of 1 − u: log1p takes three times as long.
+    return np.log(rest) + ((1 - rest) - u), u / rest
 
 
 def with_cells(table: sparse.csc_array, cells: Array) -> sparse.csc_array:

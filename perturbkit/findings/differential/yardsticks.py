@@ -59,8 +59,11 @@ def against_typical(reads: sparse.csr_array, tested: Array, regression: Regressi
     """Score twice. The first time finds the unchanged parts, whose depth is then made equal.
 
     No part is typical where most differ even from those, or where each side has a community of
-    its own. If the choice would matter, the total is then the yardstick.
+    its own. If the choice would matter, the total is then the yardstick. So it is for two parts,
+    of which neither is more typical than the other.
     """
+    if tested.sum() == 2:
+        return against_total(reads, tested, regression)
     cells, votes, h = reads.tocsc()[:, tested], tested + _LEAST_VOTE, regression.contrast
     sizes = log_sizes(reads, votes)
     scored = Scored.of(cells, sizes, regression, tuned=False)
@@ -71,14 +74,13 @@ def against_typical(reads: sparse.csr_array, tested: Array, regression: Regressi
     sizes = log_sizes(reads, votes)
     scored = Scored.of(cells, sizes + (trend - h @ sizes) * regression.exposure, regression)
     typical = find_typical(scored.changes, scored.variances, scored.overlap)
-    changes, variances = _centred(scored, typical)
     of_share = trend + typical.centre - h @ np.log(reads.sum(axis=1))
+    shares = against_total(reads, tested, regression) if abs(of_share) > _LARGE_SHIFT else None
+    if shares and abs(of_share) > _VAST_SHIFT and min(shares.up_and_down) > _MANY_EACH_WAY:
+        return shares  # two habitats
+    changes, variances = _centred(scored, typical)
     measured = Measured(scored, changes, scored.errors(changes, variances), "typical", of_share)
-    if abs(of_share) <= _LARGE_SHIFT:
-        return measured
-    shares = against_total(reads, tested, regression)
-    two_habitats = abs(of_share) > _VAST_SHIFT and min(shares.up_and_down) > _MANY_EACH_WAY
-    return shares if two_habitats or sum(measured.up_and_down) > 0.5 else measured
+    return shares if shares and sum(measured.up_and_down) > 0.5 else measured
 
 
 YARDSTICKS: dict[str, Callable[[sparse.csr_array, Array, Regression], Measured]] = {

@@ -25,13 +25,10 @@ class Families:
     def __init__(self, community: Community, clades: Iterable[list[int]]) -> None:
         self.community = community
         self._correlations = community.pooled @ community.pooled.T
-        most = LARGEST_SHARE * np.count_nonzero(community.prior)
+        usable = set(np.flatnonzero(community.prior).tolist())
+        most = LARGEST_SHARE * len(usable)
         distinct = dict.fromkeys(tuple(sorted(parts)) for parts in [*clades, *self._co_abundant()])
-        self.members = [
-            parts
-            for parts in distinct
-            if 1 < np.count_nonzero(community.prior[list(parts)]) <= most
-        ]
+        self.members = [parts for parts in distinct if 1 < len(usable.intersection(parts)) <= most]
         starts = np.cumsum([0, *map(len, self.members)])
         columns = np.array([part for parts in self.members for part in parts], dtype=int)
         shape = len(self.members), community.n_parts

@@ -44,7 +44,7 @@ class Search:
 
     def __init__(self, community: Community, y: Array) -> None:
         self.community = community
-        self._y, self.repeats = y, community.design_effect(y)
+        self.y, self.repeats = y, community.design_effect(y)
         self._df = community.projection.df / self.repeats
         self._most = int(min(MOST_LEADS, max(self._df / 10, 2)))
         self._fit = functools.lru_cache(2 * TRIED + len(OPENNESS))(self._ridge)
@@ -99,15 +99,15 @@ class Search:
 
     def _ridge(self, model: Model) -> Ridge:
         shares = self.community.features.dense(sorted(model.parts))
-        curves = shapes(shares / reference(shares, 1.0, model.openness)).reshape(-1, len(self._y))
+        curves = shapes(shares / reference(shares, 1.0, model.openness)).reshape(-1, len(self.y))
         projection = self.community.projection
-        return Ridge([(projection.residuals(curves), CHOSEN)], self._y, projection.df, self.repeats)
+        return Ridge([(projection.residuals(curves), CHOSEN)], self.y, projection.df, self.repeats)
 
     def _rough_scores(self, model: Model) -> dict[int, float]:
         """About the log posterior of adding each promising part, up to a constant; best first."""
         community, fit = self.community, self._fit(model)
         residual = fit.residual
-        noise = residual @ self._y / self._df
+        noise = residual @ self.y / self._df
         matches = community.matches(residual).max(axis=1) ** 2 / (2 * noise * len(residual))
         open_to = np.setdiff1d(np.flatnonzero(community.prior), list(model.parts))
         log_prior = np.log(community.prior[open_to])

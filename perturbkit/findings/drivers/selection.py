@@ -1,11 +1,13 @@
 """From an outcome to tested sets, and from tested sets to the ones that are reported."""
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
+from perturbkit.execution import workers
 from perturbkit.findings.community import Community
 from perturbkit.findings.drivers.confirmation import Confirmation
 from perturbkit.findings.drivers.families import Families
@@ -23,6 +25,8 @@ VISIBLE = 2.0
 #: real driver has gone unnoticed, it is often just that driver's neighbours.
 MOST_HELPED = 2
 MOST_FAMILIES = 12
+#: With fewer samples the arrays are so short that threads only wait for one another.
+SAMPLES_FOR_THREADS = 2000
 
 
 class Candidate(NamedTuple):
@@ -50,50 +54,65 @@ def candidates(community: Community, families: Families, y: Array) -> list[Candi
     """The sets that the search proposes, and then families for the signal that those leave."""
     search = Search(community, y)
     model = search.best()
-    proposed = list(_proposed(search, model, y))
+    proposed = _passing(community, functools.partial(_lead_set, search, model), sorted(model.parts))
     passed = [driver.found.parts for driver in select([proposed])[0]]
-    return proposed + list(_promising_families(families, model, passed, y))
+    sure = model._replace(parts=frozenset(parts[0] for parts in passed))
+    test_family = functools.partial(_family_set, families, y, sure, model)
+    return proposed + _passing(community, test_family, _promising(families, passed, y))
 
 
-def _proposed(search: Search, model: Model, y: Array) -> Iterator[Candidate]:
-    community = search.community
-    for lead in sorted(model.parts):
-        parts = search.credible_set(model, lead)
-        if len(parts) == community.n_parts:
-            continue
-        confirmation = Confirmation(community, y, parts, parts[0], model)
-        (p, direction), weight = confirmation.strict_test(), community.prior[parts[0]]
-        is_visible = direction * community.scores(parts[:1], y)[0] >= VISIBLE
-        if p <= (STRICT_LEVEL if is_visible else min(STRICT_LEVEL, FALSE_SETS / 2 * weight)):
-            p, direction = confirmation.test()
-            if len(parts) <= MOST_HELPED or p <= FALSE_SETS * weight:
-                yield Candidate(tuple(parts), direction, p, weight)
+def _passing(
+    community: Community, test: Callable[[int], Candidate | None], tried: list[int]
+) -> list[Candidate]:
+    each = workers.parallel_map if community.n_samples >= SAMPLES_FOR_THREADS else map
+    return [found for found in each(test, tried) if found is not None]
 
 
-def _promising_families(
-    families: Families, model: Model, passed: list[tuple[int, ...]], y: Array
-) -> Iterator[Candidate]:
-    """Families that pass without help from the other finds, since they overlap at every size.
+def _lead_set(search: Search, model: Model, lead: int) -> Candidate | None:
+    """A lead with its rivals, if it passes the strict test."""
+    community, y, parts = search.community, search.y, search.credible_set(model, lead)
+    # If anything matters, so does a set that leaves no ratio outside it: that is no finding.
+    n_outside = np.count_nonzero(community.prior) - len(parts)
+    if len(parts) == community.n_parts or (len(parts) > 1 and n_outside < 2):
+        return None
+    confirmation = Confirmation(community, y, parts, parts[0], model)
+    (p, direction), weight = confirmation.strict_test(), community.prior[parts[0]]
+    is_visible = direction * community.scores(parts[:1], y)[0] >= VISIBLE
+    level = STRICT_LEVEL if is_visible else min(STRICT_LEVEL, FALSE_SETS / 2 * weight)
+    if p <= level:
+        p, direction = confirmation.test()
+        if len(parts) <= MOST_HELPED or p <= FALSE_SETS * weight:
+            return Candidate(tuple(parts), direction, p, weight)
+    return None
 
-    The test holds fixed the leads that passed. The strict test holds the doubtful ones fixed too.
-    """
-    community, taken = families.community, set().union(*passed)
+
+def _promising(families: Families, passed: list[tuple[int, ...]], y: Array) -> list[int]:
+    """The families whose summed levels stand out most, and that hold no part of a set found."""
+    taken = set().union(*passed)
     by_chance = 2 * special.ndtr(-np.abs(families.scores(y))) / families.prior
     promising = [
         k
         for k in np.argsort(by_chance, kind="stable")
         if by_chance[k] <= FALSE_SETS and taken.isdisjoint(families.members[k])
     ]
-    sure = model._replace(parts=frozenset(parts[0] for parts in passed))
-    for k in promising[:MOST_FAMILIES]:
-        parts = list(families.members[k])
-        p, direction = Confirmation(community, y, parts, None, sure).test()
-        if p > FALSE_SETS * families.prior[k]:
-            continue
-        if Confirmation(community, y, parts, None, model).strict_test().p_value <= STRICT_LEVEL:
-            own = community.scores(parts, y)
-            ranked = tuple(parts[j] for j in np.argsort(-direction * own, kind="stable"))
-            yield Candidate(ranked, direction, p, families.prior[k])
+    return promising[:MOST_FAMILIES]
+
+
+def _family_set(
+    families: Families, y: Array, sure: Model, model: Model, k: int
+) -> Candidate | None:
+    """A family, if it passes without help from the other finds: families overlap at every size.
+
+    The test holds fixed the `sure` leads. The strict test holds the doubtful ones fixed too.
+    """
+    community, parts = families.community, list(families.members[k])
+    p, direction = Confirmation(community, y, parts, None, sure).test()
+    if p > FALSE_SETS * families.prior[k]:
+        return None
+    if Confirmation(community, y, parts, None, model).strict_test().p_value <= STRICT_LEVEL:
+        order = np.argsort(-direction * community.scores(parts, y), kind="stable")
+        return Candidate(tuple(parts[j] for j in order), direction, p, families.prior[k])
+    return None
 
 
 def select(by_outcome: Sequence[Sequence[Candidate]]) -> list[list[Driver]]:

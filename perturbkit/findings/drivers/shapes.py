@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from perturbkit.findings.projection import standardised
+from perturbkit.findings.projection import row_means, standardised
 from perturbkit.simplex import Array
 
 N_SHAPES = 3
@@ -13,10 +13,14 @@ def shapes(shares: Array) -> Array:
 
     All are drawn relative to the row's mean, so that they suit rare and dominant parts alike.
     """
-    ratio = shares / (shares.mean(axis=-1, keepdims=True) + 1e-20)
-    square = ratio * ratio
-    curves = [np.log(ratio + 0.01), np.sqrt(ratio), square / (square + 0.5)]
-    return standardised(np.stack(curves, axis=-2))
+    curves = np.empty((*shares.shape[:-1], N_SHAPES, shares.shape[-1]), shares.dtype)
+    log, root, step = (curves[..., k, :] for k in range(N_SHAPES))
+    ratio = shares / (row_means(shares) + 1e-20)
+    np.log(ratio + 0.01, out=log)
+    np.sqrt(ratio, out=root)
+    square = np.square(ratio, out=ratio)
+    np.divide(square, square + 0.5, out=step)
+    return standardised(curves, out=curves)
 
 
 def reference(chosen: Array, available: Array | float, openness: float) -> Array:
