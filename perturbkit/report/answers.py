@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from perturbkit.report.rows import ABOUT, FOUND, part_labels, percent, varying
+from perturbkit.report.rows import ABOUT, FOUND, capitalised, part_labels, percent, varying
 from perturbkit.report.text import Block, Heading, TextTable, counted, number, spans
 
 Tables = Mapping[str, pd.DataFrame]
@@ -83,14 +83,15 @@ def does_it_matter(overall: pd.DataFrame, description: Any, most: int) -> Iterat
         yield Heading(
             question, f"{'Yes' if row.p_value <= FOUND else 'No evidence that it does'} ({p})."
         )
-        adjusted = ", after adjustment" * bool(description.covariates or description.depth_adjusted)
+        is_adjusted = description.covariates or description.depth_adjusted
+        adjusted = ", after adjustment" if is_adjusted else ""
         yield (
-            f"Out of sample{adjusted}: {row.measure} {row.explained:.2f} "
-            f"({level} interval {row.ci_low:.2f} to {row.ci_high:.2f}). {row.note}"
+            f"Out of sample{adjusted}: {row.measure} {row.explained:z.2f} "
+            f"({level} interval {row.ci_low:z.2f} to {row.ci_high:z.2f}). {row.note}"
         ).strip()
     else:
         found, untested = (tested["q_value"] <= FOUND).sum(), len(overall) - len(tested)
-        rest = f" {untested:,} could not be tested." * bool(untested)
+        rest = f" {untested:,} could not be tested." if untested else ""
         yield Heading(
             question, f"In {found:,} of {counted(len(tested), 'test')} (q ≤ {FOUND}).{rest}"
         )
@@ -145,13 +146,14 @@ def which_drive(tables: Tables, description: Any, most: int) -> Iterator[Block]:
         yield Heading(question, "None can be singled out.")
         return
     alone = int((drivers["size"] == 1).sum())
-    kinds = [counted(alone, "part")] * bool(alone)
+    kinds = [counted(alone, "part")] if alone else []
     if sets := len(drivers) - alone:
-        kinds.append(f"at least one part in {'each of ' * (sets > 1)}{counted(sets, 'set')}")
+        which = f"each of {sets:,} sets" if sets > 1 else "1 set"
+        kinds.append(f"at least one part in {which}")
     answer = ", and ".join(kinds)
     if several := varying(tables["parts"], *ABOUT):
         answer += f", counted for each {' and '.join(several)}"
-    yield Heading(question, f"{answer[0].upper()}{answer[1:]} (q ≤ {FOUND}).")
+    yield Heading(question, f"{capitalised(answer)} (q ≤ {FOUND}).")
     rows = drivers.sort_values(["q_value", "p_value"], kind="stable").head(most)
     labels = {"driver": rows["name"], **_keys(tables["parts"], rows)}
     labels["more of it goes with"] = goes_with(rows, description)

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from perturbkit.errors import InputError, unknown
 from perturbkit.io import atomic
 from perturbkit.report import drawing, panels, style
-from perturbkit.report.rows import FOUND, ResultLike, percent, select, varying
+from perturbkit.report.rows import FOUND, ResultLike, percent, select, strongest_first, varying
 from perturbkit.report.screen_plots import chosen, draw_qq, top_rows
 
 __all__ = [
@@ -23,16 +23,20 @@ __all__ = [
     "plot_truth",
 ]
 
-_METRICS = {"auc": "AUC (higher is better)", "brier": "Brier score (lower is better)"}
-_METRICS |= {"r2": "R² (higher is better)", "rmse": "RMSE (lower is better)"}
+_METRICS = {
+    "auc": "AUC (higher is better)",
+    "brier": "Brier score (lower is better)",
+    "r2": "R² (higher is better)",
+    "rmse": "RMSE (lower is better)",
+}
 
 
 def plot_stability(stability: Any, *, top: int = 10, ax: Axes | None = None, **labels: Any) -> Axes:
     """The `top` effects under each learner of `stability`, ranked by their best p-value."""
     frames = {name: chosen(result, labels) for name, result in stability.results.items()}
     everything = pd.concat(frames.values())
-    ranked = top_rows(everything, len(everything) if top > 0 else top)
-    rows = ranked[~ranked.index.duplicated()].head(top)
+    ranked = strongest_first(everything)
+    rows = top_rows(ranked[~ranked.index.duplicated()], top)
     if rows.empty:
         return style.nothing(style.axes(ax))
     description = next(iter(stability.results.values())).description
@@ -59,10 +63,8 @@ def plot_pseudocount(
     rows = select(path, labels)
     if several := varying(rows, "outcome", "subgroup"):
         raise InputError(f"The path has more than one {several[0]}. Choose with `{several[0]}=`.")
-    curves, ax = (
-        rows.pivot(index="pseudocount", columns="label"),
-        style.axes(ax, (drawing.FULL_WIDTH, 4.2)),
-    )
+    ax = style.axes(ax, (drawing.FULL_WIDTH, 4.2))
+    curves = rows.pivot(index="pseudocount", columns="label")
     estimates, entries = curves["estimate"], []
     largest = estimates.abs().max().nlargest(top).index
     if (rest := estimates.drop(columns=largest)).shape[1]:
@@ -80,7 +82,7 @@ def plot_pseudocount(
         ax.set_xscale("log")
     elif len(curves) > 1:
         ax.set_xscale("symlog", linthresh=curves.index[1])
-    style.zero_lines(ax, "y")
+    style.zero_line(ax, "y")
     shaded = " (shaded: interval)" if rows["ci_low"].notna().any() else ""
     style.label_axes(ax, "Pseudocount added to every share", f"Log-contrast coefficient{shaded}")
     style.legend(ax, entries, beside=True)
@@ -90,11 +92,11 @@ def plot_pseudocount(
 def plot_calibration(calibration: Any, *, ax: Axes | None = None) -> Axes:
     """The p-values of the effects that `calibrate` made zero. They should follow the diagonal."""
     level = percent(calibration.description.settings["level"])
-    notes = {
-        row.effect: f"\n{row.false_positive_rate:.1%} have p < 0.05"
-        + f"\n{level} intervals cover {row.coverage:.0%}" * bool(row.planted)
-        for row in calibration.to_frame().itertuples()
-    }
+    notes = {}
+    for row in calibration.to_frame().itertuples():
+        notes[row.effect] = f"\n{row.false_positive_rate:.1%} have p < 0.05"
+        if row.planted:
+            notes[row.effect] += f"\n{level} intervals cover {row.coverage:.0%}"
     return draw_qq(calibration.nulls, calibration.description, ax, notes)
 
 
@@ -112,7 +114,7 @@ def plot_evaluation(evaluation: Any, metric: str | None = None, *, ax: Axes | No
         return style.nothing(ax, "No augmentation was tried.")
     rows = evaluation.differences[evaluation.differences["metric"] == metric]
     style.intervals(ax, rows, np.arange(len(rows)), 0, "difference", "ci_low", "ci_high")
-    style.zero_lines(ax, "x")
+    style.zero_line(ax, "x")
     style.label_rows(ax, [f"{style.shortened(m)}: {scores[m]:.3f}" for m in rows["method"]])
     ax.locator_params(axis="x", nbins=6)
     title = f"Without augmentation: {scores.drop(rows['method']).iloc[0]:.3f}"
@@ -159,14 +161,14 @@ def plot_truth(result: ResultLike, truth: pd.DataFrame, *, ax: Axes | None = Non
     points = style.intervals(ax, real, real.index, 0, "estimate", "ci_low", "ci_high")
     entries = [(points, f"estimate, with {level} interval")]
     for effect, rows in zeros.groupby("effect", sort=False):
-        heights = len(names) + 0.6 * (np.arange(len(rows)) * 0.618 % 1 - 0.5)
+        heights = len(names) + style.jitter(len(rows), 0.6)
         ax.scatter(rows["estimate"], heights, 9, color=style.COLOURS[0], alpha=0.5, linewidths=0)
         found = (rows["q_value"] <= FOUND).sum()
         names.append(f"{len(rows):,} true zeros, {found:,} with q ≤ {FOUND}\n{effect}")
     truths = np.r_[real["truth"], np.zeros(len(names) - len(real))]
     look = {"color": style.COLOURS[1], "markersize": 14, "markeredgewidth": 2}
     entries.append((ax.plot(truths, range(len(names)), "|", **look)[0], "truth"))
-    style.zero_lines(ax, "x")
+    style.zero_line(ax, "x")
     style.label_rows(ax, names)
     style.label_axes(ax, "Estimate, as in the results file")
     style.legend(ax, entries)
@@ -176,6 +178,6 @@ def plot_truth(result: ResultLike, truth: pd.DataFrame, *, ax: Axes | None = Non
 def save_truth(result: ResultLike, truth: pd.DataFrame, path: str | PathLike[str]) -> None:
     """Write `plot_truth` to an image file. It opens no window, so it needs no screen."""
     figure = Figure((drawing.FULL_WIDTH, 4), dpi=150, layout="constrained")
-    plot_truth(result, truth, ax=figure.add_subplot()).spines[["top", "right"]].set_visible(False)
+    plot_truth(result, truth, ax=style.unboxed(figure.add_subplot()))
     with atomic(path) as temporary:
         figure.savefig(temporary)

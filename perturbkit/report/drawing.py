@@ -79,9 +79,9 @@ def _divided(ax: Axes, count: int, heights: Sequence[float], across: int = 1) ->
         raise InputError("These rows need several panels. Choose one with `effect=` or `outcome=`.")
     grid = place.subgridspec(len(heights), across, height_ratios=heights)
     ax.set_subplotspec(grid[0])
-    others = [ax.figure.add_subplot(grid[k]) for k in range(1, min(count, MOST_PANELS))]
-    for other in others:
-        other.spines[["top", "right"]].set_visible(False)
+    others = [
+        style.unboxed(ax.figure.add_subplot(grid[k])) for k in range(1, min(count, MOST_PANELS))
+    ]
     if count > MOST_PANELS:
         note = f"The first {MOST_PANELS} of {count:,} panels. Choose others with `outcome=`."
         ax.figure.supxlabel(note, fontsize="small", color=style.GREY)
@@ -106,7 +106,8 @@ def forest(ax: Axes, panel: Panel) -> None:
     points, entries = panel.points.reset_index(drop=True), []
     for k, own in points.groupby("group"):
         dots = ax.plot(own["x"], own.index, linestyle="", markersize=4.5, **_look(panel, k))[0]
-        entries += [(dots, panel.groups[k])] if panel.groups else []
+        if panel.groups:
+            entries.append((dots, panel.groups[k]))
     ends = points[["low", "high"]].to_numpy(float)
     reach = np.r_[ends[np.isfinite(ends)], points["x"]]  # an open interval runs to the edge
     colours = [_look(panel, k)["color"] for k in points["group"]]
@@ -116,13 +117,20 @@ def forest(ax: Axes, panel: Panel) -> None:
     frame(ax, panel, entries)
 
 
-def curves(ax: Axes, panel: Panel) -> None:
-    entries = []
+def bands(ax: Axes, panel: Panel) -> dict[int, Any]:
+    """Draw each group's curve in its band, and return the lines by group."""
+    lines = {}
     for k, own in panel.points.groupby("group"):
         look = style.series(k)
-        ax.fill_between(own["x"], own["low"], own["high"], color=look["color"], alpha=0.18, lw=0)
-        line = ax.plot(own["x"], own["y"], markersize=4, **look)[0]
-        entries += [(line, style.shortened(panel.groups[k], 24))] * (len(panel.groups) > 1)
+        ax.fill_between(own["x"], own["low"], own["high"], color=look["color"], alpha=0.15, lw=0)
+        [lines[k]] = ax.plot(own["x"], own["y"], markersize=4, **look)
+    return lines
+
+
+def curves(ax: Axes, panel: Panel) -> None:
+    lines, entries = bands(ax, panel), []
+    if len(panel.groups) > 1:
+        entries = [(line, style.shortened(panel.groups[k], 24)) for k, line in lines.items()]
     if len(refused := panel.points.loc[panel.points["y"].isna(), "x"]):
         along_axis: dict[str, Any] = {"transform": ax.get_xaxis_transform(), "color": style.GREY}
         crosses = ax.plot(refused, [0.02] * len(refused), "x", **along_axis)[0]
@@ -130,12 +138,11 @@ def curves(ax: Axes, panel: Panel) -> None:
     frame(ax, panel, entries)
 
 
-def _set_axis(ax: Axes, which: str, axis: Axis, letters: int = _LETTERS_PER_LINE) -> None:
+def set_axis(ax: Axes, which: str, axis: Axis, letters: int = _LETTERS_PER_LINE) -> None:
     """The scale, the line of no effect and the label of the axis "x" or "y"."""
     own = ax.xaxis if which == "x" else ax.yaxis
     if axis.reference is not None:
-        line = ax.axvline if which == "x" else ax.axhline
-        line(axis.reference, color=style.GREY, linewidth=0.8, zorder=0)
+        style.zero_line(ax, which, axis.reference)
     locator: ticker.Locator = ticker.MaxNLocator(6, steps=[1, 2, 5, 10])
     if axis.is_log:
         ax.set(**{f"{which}scale": "log"})
@@ -146,12 +153,12 @@ def _set_axis(ax: Axes, which: str, axis: Axis, letters: int = _LETTERS_PER_LINE
         own.set_minor_locator(ticker.NullLocator())
     own.set_major_locator(locator)
     own.set_tick_params(labelsize="small")
-    style.as_typed([own.set_label_text(_wrapped(axis.label, letters), fontsize="small")])
+    style.as_typed([own.set_label_text(wrapped(axis.label, letters), fontsize="small")])
 
 
 def _set_title(ax: Axes, title: str, lines_between: int = 0) -> None:
     text = ax.set_title(
-        _wrapped(title), loc="left", fontsize="small", fontweight="bold", pad=5 + 12 * lines_between
+        wrapped(title), loc="left", fontsize="small", fontweight="bold", pad=5 + 12 * lines_between
     )
     style.as_typed([text])
 
@@ -159,10 +166,10 @@ def _set_title(ax: Axes, title: str, lines_between: int = 0) -> None:
 def frame(ax: Axes, panel: Panel, entries: list[tuple[Any, str]]) -> None:
     """A panel's axes and title, and the legend between them."""
     if panel.y:
-        _set_axis(ax, "x", panel.x)
-        _set_axis(ax, "y", panel.y)
+        set_axis(ax, "x", panel.x)
+        set_axis(ax, "y", panel.y)
     else:
-        _set_axis(ax, "x", panel.x, _LETTERS_IN_FOREST)
+        set_axis(ax, "x", panel.x, _LETTERS_IN_FOREST)
     across = 3 if sum(len(name) for _, name in entries[:3]) < 30 else 2
     style.legend_above(ax, entries, across)
     _set_title(ax, panel.title, math.ceil(len(entries) / across))
@@ -173,6 +180,6 @@ def _look(panel: Panel, group: int) -> dict[str, Any]:
     return {"color": style.GREY, "marker": "o"} if is_background else style.series(group)
 
 
-def _wrapped(text: str, letters: int = _LETTERS_PER_LINE) -> str:
+def wrapped(text: str, letters: int = _LETTERS_PER_LINE) -> str:
     lines = (textwrap.fill(line, letters, max_lines=3) for line in text.splitlines())
     return "\n".join(lines)

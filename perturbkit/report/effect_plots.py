@@ -30,7 +30,7 @@ def plot_residuals(
         ax = pyplot.subplots(1, 2, figsize=(drawing.FULL_WIDTH, 3.6), layout="constrained")[1]
         style.as_typed([ax[0].figure.suptitle(_title(row, result.description), fontsize="medium")])
         for own in ax:
-            own.spines[["top", "right"]].set_visible(False)
+            style.unboxed(own)
     adjusted = ax
     if not isinstance(ax, Axes):
         naive, adjusted = ax
@@ -107,7 +107,7 @@ def _title(row: Any, description: Any) -> str:
 
 
 def _scatter(ax: Axes, x: pd.Series, y: pd.Series, slope: float, spread: float = 0) -> None:
-    shown = x + spread * (np.arange(len(x)) * 0.618 % 1 - 0.5)
+    shown = x + style.jitter(len(x), spread)
     opacity = float(np.clip(12 / np.sqrt(len(x)), 0.15, 0.7))
     ax.scatter(
         shown, y, 12, color=style.COLOURS[0], alpha=opacity, linewidths=0, rasterized=len(x) > 5000

@@ -1,6 +1,7 @@
 """Estimates as plain sentences, in the outcome's units."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
@@ -39,11 +40,12 @@ def sentence(row: Any, description: Any) -> str:
         return "No estimate."
     value, interval = value_words(row)
     level = percent(description.settings["level"])
-    evidence = [f"{level} interval {interval}"] * bool(interval)
-    evidence += [f"q = {probability(row.q_value)}".replace("= <", "<")] * pd.notna(row.q_value)
+    evidence = [f"{level} interval {interval}"] if interval else []
+    if pd.notna(row.q_value):
+        evidence.append(f"q {'= ' if row.q_value else ''}{probability(row.q_value)}")
     bracket = f" ({'; '.join(evidence)})" if evidence else ""
     clauses = [_claim(row, value, description), *_setting(row, description)]
-    return ", ".join(filter(None, clauses)) + f"{bracket}."
+    return ", ".join(clauses) + f"{bracket}."
 
 
 def _claim(row: Any, value: str, description: Any) -> str:
@@ -58,24 +60,26 @@ def _claim(row: Any, value: str, description: Any) -> str:
     return f"On {row.step}, the {measure} is {value}"
 
 
-def _setting(row: Any, description: Any) -> list[str]:
+def _setting(row: Any, description: Any) -> Iterator[str]:
     """Whom the number is about."""
     average = "as a weighted average" if row.is_weighted else "on average"
     if not row.step:
-        whom = average * row.is_weighted
+        if row.is_weighted:
+            yield average
     elif point := _POINTS_OF_ORIGIN.get(description.settings.get("at")):
-        whom = point
+        yield point
     elif hasattr(row, "dose") or row.n_moving == row.n:
-        whom = f"{average} over all {row.n:,.0f} samples"
+        yield f"{average} over all {row.n:,.0f} samples"
     else:
-        whom = f"{average} over the {row.n_moving:,.0f} samples that this changes"
-    return [
-        whom,
-        f"within each {description.within}" * bool(description.within),
-        f"with {description.weight} as sampling weights" * bool(description.weight),
-        f"where {row.where}" * bool(row.where),
-        f"pooled over {row.n_cohorts} cohorts" if hasattr(row, "n_cohorts") else "",
-    ]
+        yield f"{average} over the {row.n_moving:,.0f} samples that this changes"
+    if description.within:
+        yield f"within each {description.within}"
+    if description.weight:
+        yield f"with {description.weight} as sampling weights"
+    if row.where:
+        yield f"where {row.where}"
+    if hasattr(row, "n_cohorts"):
+        yield f"pooled over {row.n_cohorts} cohorts"
 
 
 def dose_scale(result: Any) -> str:
@@ -101,9 +105,10 @@ def headline(rows: pd.DataFrame, noun: str) -> list[str]:
         stands = "stands" if found else "does not stand"
         verdict = f"The {noun} {stands} out from chance at the {rate} level."
     else:
+        count, stand = f"{found:,}" if found else "None", "stand" if found > 1 else "stands"
         verdict = (
-            f"{f'{found:,}' if found else 'None'} of the {tested:,} {noun}s tested "
-            f"stand{'s' * int(found <= 1)} out from chance, at a false discovery rate of {rate}."
+            f"{count} of the {tested:,} {noun}s tested {stand} out from chance, at a false "
+            f"discovery rate of {rate}."
         )
     caveat = (
         f"That does not show that there is no {noun}; the intervals say how large one could be."

@@ -103,7 +103,8 @@ def _effect_words(rows: pd.DataFrame, description: Any) -> dict[str, Any]:
     def measure(outcome: str, level: str, is_ratio: bool) -> str:
         # Unordered levels are each set against the rest, unless one is the reference of all.
         first = (description.outcomes.get(outcome) or [""])[0]
-        against = f" rather than {first}" * bool(level and (outcome, first) not in levels_shown)
+        has_reference = level and (outcome, first) not in levels_shown
+        against = f" rather than {first}" if has_reference else ""
         if not (has_steps or is_ratio):
             return f"Estimate for {outcome_words(description, outcome, level)}"
         if not is_ratio:

@@ -12,7 +12,6 @@ import pandas as pd
 
 from perturbkit.report import answers
 from perturbkit.report.measures import WHOLE, subgroup_words
-from perturbkit.report.reallocation_text import with_mirrored
 from perturbkit.report.rows import (
     ABOUT,
     FOUND,
@@ -20,6 +19,7 @@ from perturbkit.report.rows import (
     outcome_words,
     percent,
     strongest_first,
+    with_labels,
 )
 from perturbkit.simplex import REST
 
@@ -29,8 +29,14 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#0
 KEYS = (*ABOUT, "effect", "amount", "learner")
 FINDINGS = [f"q ≤ {FOUND}", f"q > {FOUND}"]
 VERDICTS = ["Drives it", "In a set that drives it", "May drive it", "Only differs", "No evidence"]
-_VERDICT_OF = {"drives": 0, "opposite": 0, "in_set": 1, "unconfirmed": 2}
-_VERDICT_OF |= {"accounted_for": 3, "differs": 3}
+_VERDICT_OF = {
+    "drives": 0,
+    "opposite": 0,
+    "in_set": 1,
+    "unconfirmed": 2,
+    "accounted_for": 3,
+    "differs": 3,
+}
 #: A group of more points than this is drawn small.
 CROWD = 100
 _SMALLEST_P = 1e-300
@@ -77,9 +83,9 @@ def forests(rows: pd.DataFrame, description: Any) -> list[Panel]:
         if "dose" in own:
             names += own["dose"].map(" · dose {:g}".format)
         groups = FINDINGS if own["q_value"].notna().any() else []
-        group = (1 - own["found"]) * bool(groups)
+        group = 1 - own["found"] if groups else 0
         points = own[["low", "high"]].assign(x=own["value"], name=names, group=group)
-        axis = value_axis(own, f", with {level} interval" * bool(own["low"].notna().any()))
+        axis = value_axis(own, f", with {level} interval" if own["low"].notna().any() else "")
         panels.append(Panel(title(own, with_subgroup=False), scope, axis, None, points, groups))
     return panels
 
@@ -195,8 +201,8 @@ def dose_curves(rows: pd.DataFrame, description: Any, heading: str) -> list[Pane
         group, groups = pd.factorize(own["where"].where(own["where"] != "", "Estimate"))
         points = points.set_axis(["y", "low", "high"], axis=1).assign(x=own["dose"], group=group)
         # Where the effect has words of its own, they say what a dose means.
-        along = f" of {first['effect']}" * (first["effect"] not in description.steps)
-        part = f" for {first['label']}" * bool(first["label"])
+        along = "" if first["effect"] in description.steps else f" of {first['effect']}"
+        part = f" for {first['label']}" if first["label"] else ""
         across = Axis(f"Dose{along}{part} (0: as observed)")
         spread = "interval" if "n_cohorts" in own else "simultaneous band"
         up = attrs.evolve(up, label=f"{up.label}\nwith {level} {spread}")
@@ -215,24 +221,40 @@ def heat_maps(rows: pd.DataFrame) -> list[Panel]:
     return panels
 
 
-def gain_curves(rows: pd.DataFrame) -> list[Panel]:
-    """For each target of a reallocation, the change as it gains from each source or loses to it."""
+def gain_curves(rows: pd.DataFrame, **sides: Any) -> list[Panel]:
+    """For each target of a reallocation, the change as it gains from each source or loses to it.
+
+    `sides` may name the `target` and `source` parts to keep.
+    """
     panels = []
     for scope, same in by_panel(rows, rows, without="amount"):
-        gains = _banded(same).set_axis(["y", "low", "high"], axis=1)
-        gains = gains.join(same[["amount", "source", "target"]])
         up = value_axis(same)
+        gains = _banded(same).set_axis(["y", "low", "high"], axis=1)
+        gains = _with_losses(gains.join(same[["amount", "source", "target"]]))
         start = gains.assign(amount=0.0, y=up.reference, low=up.reference, high=up.reference)
-        every = pd.concat([with_mirrored(gains), start])
-        every = every.rename(columns={"amount": "x"}).drop_duplicates(["source", "target", "x"])
+        every = pd.concat([gains, start]).drop_duplicates(["source", "target", "amount"])
+        targets = sides.get("target", list(set(same["target"]) - {REST}) or REST)
+        every = with_labels(every, {**sides, "target": targets})
         group, sources = pd.factorize(every["source"])
-        every = every.assign(group=group).sort_values("x", kind="stable")
-        for target in [part for part in sources if part in set(same["target"]) - {REST}] or [REST]:
+        every = every.assign(group=group).rename(columns={"amount": "x"})
+        heading = " · ".join(filter(None, ["In exchange for", same["where"].iloc[0]]))
+        for target in in_table_order(same, every["target"]):
             points = every[every["target"] == target].drop(columns=["source", "target"])
-            heading = " · ".join(filter(None, ["In exchange for", same["where"].iloc[0]]))
-            across = Axis(f"Amount added to {target}")
+            points, across = points.sort_values("x"), Axis(f"Amount added to {target}")
             panels.append(Panel(heading, scope, across, up, points, list(map(str, sources))))
     return panels
+
+
+def in_table_order(moves: pd.DataFrame, parts: pd.Series) -> list[Any]:
+    """The distinct `parts` in the order that a reallocation's rows have them, the rest last."""
+    everyone = pd.concat([moves["source"], moves["target"]]).drop_duplicates()
+    return sorted(everyone[everyone.isin(parts)], key=lambda part: part == REST)
+
+
+def _with_losses(gains: pd.DataFrame) -> pd.DataFrame:
+    """Each move from its other side too: a gain from a part is that part's loss."""
+    losses = gains.assign(source=gains["target"], target=gains["source"], amount=-gains["amount"])
+    return pd.concat([gains, losses])
 
 
 def _banded(rows: pd.DataFrame) -> pd.DataFrame:
@@ -256,16 +278,16 @@ def by_panel(
 
 def title(rows: pd.DataFrame, with_subgroup: bool = True) -> str:
     first = rows.iloc[0]
-    words = [first["doing"], first["where"] * with_subgroup, first.get("learner", "")]
+    words = [first["doing"], first["where"] if with_subgroup else "", first.get("learner", "")]
     return " · ".join(filter(None, words))
 
 
 def value_axis(rows: pd.DataFrame, more: str = "") -> Axis:
     is_ratio, weighted = bool(rows["is_ratio"].iloc[0]), rows["is_weighted"]
-    average = (
-        "\nWeighted average" if weighted.all() else "\n† weighted average" * bool(weighted.any())
-    )
-    return Axis(rows["measure"].iloc[0] + more + average, is_ratio, float(is_ratio))
+    label = rows["measure"].iloc[0] + more
+    if weighted.any():
+        label += "\nWeighted average" if weighted.all() else "\n† weighted average"
+    return Axis(label, is_ratio, float(is_ratio))
 
 
 def _names(rows: pd.DataFrame) -> pd.Series:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from perturbkit.report import text
@@ -24,13 +25,13 @@ def of_changes(result: Any) -> Iterator[Block]:
     where = {"everyone": "in everyone who has it", "mean": "at the mean composition"}
     at = where.get(description.settings["at"], "at the given composition")
     level = percent(description.settings["level"])
-    for about, rows in panels(frame, description):
+    for about, rows in _by_outcome(frame, description):
         yield ""
         yield Heading(f"Change in {about}", f"when an amount moves, {at} ({level} interval)")
         yield TextTable(_pairs(rows), 2)
     yield ""
     yield "* differs from zero even under a band that covers all the rows at once."
-    if (frame["status"] == "ok").any() and _is_partial(frame).any():
+    if _is_partial(frame).any():
         yield "† only the samples that have this much of the source; `n_moving` counts them."
     pairs = len(frame.drop_duplicates(["source", "target"]))
     if pairs > MOST_PAIRS or frame["amount"].nunique() > MOST_AMOUNTS:
@@ -50,13 +51,12 @@ def of_best(best: Any) -> Iterator[Block]:
     yield from _best(best.to_frame(), best.composition, best.description)
 
 
-def with_mirrored(rows: pd.DataFrame) -> pd.DataFrame:
-    """Each move from its other side too: a gain from a part is that part's loss."""
-    mirrored = rows.assign(source=rows["target"], target=rows["source"], amount=-rows["amount"])
-    return pd.concat([rows, mirrored]).drop_duplicates(["source", "target", "amount"])
+def is_outside_band(rows: pd.DataFrame) -> pd.Series:
+    """Whether the band that covers all the rows at once excludes no change."""
+    return rows["band_low"] * rows["band_high"] > 0
 
 
-def panels(frame: pd.DataFrame, description: Any) -> Iterator[tuple[str, pd.DataFrame]]:
+def _by_outcome(frame: pd.DataFrame, description: Any) -> Iterator[tuple[str, pd.DataFrame]]:
     """The rows of each outcome and subgroup, under words for what they measure."""
     keys = [key for key in ABOUT if key in frame]
     for values, rows in frame.groupby(keys, sort=False, dropna=False):
@@ -74,7 +74,7 @@ def _pairs(rows: pd.DataFrame) -> pd.DataFrame:
     columns = {}
     for amount in amounts:
         own = rows[rows["amount"] == amount].set_index(["source", "target"])
-        marks = (own["band_low"] * own["band_high"] > 0).map({True: "*", False: ""})
+        marks = is_outside_band(own).map({True: "*", False: ""})
         marks += _is_partial(own).map({True: "†", False: ""})
         columns[f"{amount:g}"] = _cells(own, "estimate", "ci_low", "ci_high") + marks.str.ljust(2)
         if has_usual:
@@ -86,7 +86,7 @@ def _pairs(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _best(frame: pd.DataFrame, composition: pd.DataFrame, description: Any) -> Iterator[Block]:
-    both = zip(panels(frame, description), panels(composition, description), strict=True)
+    both = zip(_by_outcome(frame, description), _by_outcome(composition, description), strict=True)
     for (about, rows), (_, parts) in both:
         superlative = {"lower": "lowest", "higher": "highest"}[rows["goal"].iloc[0]]
         yield ""
@@ -108,8 +108,13 @@ def _is_partial(rows: pd.DataFrame) -> pd.Series:
 def _cells(rows: pd.DataFrame, *columns: str) -> pd.Series:
     """Estimates with intervals, all to the decimals that the median interval's width calls for."""
     numbers = rows[list(columns)].to_numpy(float)
-    widths = pd.Series(numbers[:, 2] - numbers[:, 1]).dropna()
-    decimals = max(0, 1 - math.floor(math.log10(widths.median()))) if widths.any() else 0
-    form = "{:z.Df} ({:z.Df}, {:z.Df})".replace("D", str(decimals))
-    cells = ["none" if math.isnan(row[0]) else form.format(*row) for row in numbers]
+    widths = numbers[:, 2] - numbers[:, 1]
+    widths = widths[(widths > 0) & (widths < np.inf)]
+    decimals = max(0, 1 - math.floor(math.log10(np.median(widths)))) if len(widths) else 0
+    cells = [
+        "none"
+        if math.isnan(value)
+        else f"{value:z.{decimals}f} ({low:z.{decimals}f}, {high:z.{decimals}f})"
+        for value, low, high in numbers
+    ]
     return pd.Series(cells, rows.index, object)

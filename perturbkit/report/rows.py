@@ -117,5 +117,10 @@ def joined(words: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
+def named_outcomes(names: Sequence[str], most: int) -> str:
+    """The names, or beyond `most` of them, their number."""
+    return joined(names) if len(names) <= most else f"{len(names):,} outcomes"
+
+
 def percent(level: float) -> str:
     return f"{100 * level:g}%"

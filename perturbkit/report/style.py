@@ -15,6 +15,7 @@ from perturbkit.report.panels import COLOURS
 
 MARKERS = "o^sDvPX*"
 GREY = "#777777"
+_GOLDEN_RATIO = 0.618  # its multiples leave the smallest gaps
 
 
 def series(k: int) -> dict[str, Any]:
@@ -28,8 +29,18 @@ def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.6), **keywords: An
 
         ax = pyplot.figure(figsize=size, layout="constrained").add_subplot(**keywords)
         if not keywords:
-            ax.spines[["top", "right"]].set_visible(False)
+            unboxed(ax)
     return ax
+
+
+def unboxed(ax: Axes) -> Axes:
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def jitter(count: int, width: float) -> np.ndarray:
+    """Offsets that spread points evenly over `width`, the same in every drawing."""
+    return width * (np.arange(count) * _GOLDEN_RATIO % 1 - 0.5)
 
 
 def shortened(text: object, most: int = 40) -> str:
@@ -85,28 +96,30 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, str]], beside: bool = False) -
     place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
     if not beside and len(names) <= 4 and sum(map(len, names)) < 64 and not ax.get_title("left"):
         place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": 4, "borderaxespad": 0}
-    _legend(ax, entries, fontsize="small", **place)
+    add_legend(ax, entries, fontsize="small", **place)
 
 
 def legend_above(ax: Axes, entries: Sequence[tuple[Any, str]], across: int) -> None:
     """Between the axes and their title."""
     if entries:
         place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0}
-        _legend(ax, entries, fontsize="x-small", ncols=across, handletextpad=0.2, **place)
+        add_legend(ax, entries, fontsize="x-small", ncols=across, handletextpad=0.2, **place)
 
 
-def _legend(ax: Axes, entries: Sequence[tuple[Any, str]], **options: Any) -> None:
+def add_legend(owner: Any, entries: Sequence[tuple[Any, str]], **options: Any) -> None:
+    """To axes or to a figure. Each entry is something that was drawn, and its name."""
     handles, names = zip(*entries, strict=True)
     # The names go in afterwards, or one that starts with an underscore would be dropped.
-    box = ax.legend(handles, [" "] * len(names), frameon=False, columnspacing=1, **options)
+    box = owner.legend(handles, [" "] * len(names), frameon=False, columnspacing=1, **options)
     for text, name in zip(box.get_texts(), names, strict=True):
         text.set_text(name)
-    as_typed(box.get_texts())
+    as_typed([box.get_title(), *box.get_texts()])
 
 
-def zero_lines(ax: Axes, which: str) -> None:
-    for axis in which:
-        (ax.axvline if axis == "x" else ax.axhline)(0, color=GREY, linewidth=0.8, zorder=0)
+def zero_line(ax: Axes, which: str, at: float = 0) -> None:
+    """The line of no effect on the axis "x" or "y"."""
+    draw = ax.axvline if which == "x" else ax.axhline
+    draw(at, color=GREY, linewidth=0.8, zorder=0)
 
 
 def intervals(ax: Axes, rows: pd.DataFrame, heights: Any, k: int, *columns: str) -> Any:

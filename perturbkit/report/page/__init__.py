@@ -25,7 +25,7 @@ from perturbkit.report.page.relatives import Doses, FoldChanges, Reallocations
 from perturbkit.report.page.screen import Screen
 from perturbkit.report.page.sections import Figure, Section, scope_of
 from perturbkit.report.panels import COLOURS, CROWD, KEYS, Panel
-from perturbkit.report.rows import FOUND, joined, varying
+from perturbkit.report.rows import FOUND, named_outcomes, varying
 
 __all__ = ["to_html"]
 
@@ -106,11 +106,8 @@ def _about(contents: Effects, version: str) -> dict[str, Any]:
         f"time to the event ({name})" if name in description.events else name
         for name in description.outcomes
     ]
-    named = (
-        joined(outcomes) if len(outcomes) <= _MOST_OUTCOMES_NAMED else f"{len(outcomes):,} outcomes"
-    )
     return {
-        "heading": contents.heading(named),
+        "heading": contents.heading(named_outcomes(outcomes, _MOST_OUTCOMES_NAMED)),
         "analysed": contents.analysed(),
         "lead": contents.lead(),
         "body": contents.body(),

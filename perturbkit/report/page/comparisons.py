@@ -45,5 +45,5 @@ def _section(
     # No menu offers a label such as "male − female", so those menus leave these rows alone.
     mixed = [key for key in KEYS if key in main and not rows[key].isin(main[key]).all()]
     grid = attrs.evolve(grid, about=grid.about.drop(columns=mixed))
-    lines += [_SCALE, *[_LOG_SCALE] * bool(rows["is_ratio"].any())]
+    lines += [_SCALE, _LOG_SCALE] if rows["is_ratio"].any() else [_SCALE]
     return Section(name, title, headline, lines, grid=grid)

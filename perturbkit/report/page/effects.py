@@ -61,7 +61,7 @@ class Effects:
         return self._forest()
 
     def _forest(self) -> Figure:
-        caption = "The strongest of the rows that the filters leave." * (len(self.rows) > 1)
+        caption = "The strongest of the rows that the filters leave." if len(self.rows) > 1 else ""
         forests = panels.forests(self.shown, self.description)
         return Figure("forest", "forest", forests, caption, "effects")
 
@@ -82,7 +82,7 @@ class Effects:
         if ranked["q_value"].isna().all():
             return ranked.head(LISTED), ["The largest estimates:"]
         if len(found := ranked[ranked["found"]]):
-            return found.head(LISTED), ["The strongest:"] * (len(found) > LISTED)
+            return found.head(LISTED), ["The strongest:"] if len(found) > LISTED else []
         return ranked.head(_LISTED_IF_NONE), ["The strongest estimates, which may well be chance:"]
 
     def _in_words(self, row: Any) -> str:

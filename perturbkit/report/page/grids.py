@@ -104,7 +104,8 @@ def within_limit(rows: pd.DataFrame) -> pd.DataFrame:
 
 def effects(name: str, rows: pd.DataFrame, saved: pd.DataFrame, description: Any) -> Grid:
     """The table of the rows of `measured`, the strongest first."""
-    is_ok, is_cautioned = rows["status"] == "ok", (rows["status"] == "ok") & (rows["note"] != "")
+    is_ok = rows["status"] == "ok"
+    is_cautioned = is_ok & (rows["note"] != "")
     subject = "Move" if "source" in rows else "Part"
     columns = [Column(subject, rows["label"].where(rows["label"] != "", WHOLE))]
     if is_fold_change(rows):
@@ -164,8 +165,8 @@ def parts(table: pd.DataFrame, description: Any) -> Grid:
 def overall(table: pd.DataFrame, description: Any) -> Grid:
     """The overall test of each outcome and subgroup."""
     is_ok, level = table["status"] == "ok", percent(description.settings["level"])
-    value = table["measure"].fillna("") + table["explained"].map(" {:.2f}".format)
-    interval = table["ci_low"].map("{:.2f} to ".format) + table["ci_high"].map("{:.2f}".format)
+    value = table["measure"].fillna("") + table["explained"].map(" {:z.2f}".format)
+    interval = table["ci_low"].map("{:z.2f} to ".format) + table["ci_high"].map("{:z.2f}".format)
     columns = [
         Column("Outcome", table["outcome"]),
         *_about(table.filter(["subgroup"]), description),
@@ -216,7 +217,8 @@ def _value_title(rows: pd.DataFrame, description: Any) -> str:
     if is_fold_change(rows):
         return rows["measure"].iloc[0]
     if rows["is_ratio"].any():
-        return capitalised(ratio_name(description)) + " or change" * (not rows["is_ratio"].all())
+        ratio = capitalised(ratio_name(description))
+        return ratio if rows["is_ratio"].all() else f"{ratio} or change"
     return "Change" if "p_change" in rows or (rows["step"] != "").any() else "Estimate"
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from perturbkit.estimation.sources import PER_PART, WHOLE_TABLE
 from perturbkit.report.measures import is_fold_change, registered
-from perturbkit.report.rows import event_words, joined, percent, scale_of
+from perturbkit.report.rows import event_words, joined, named_outcomes, percent, scale_of
 
 _REFERENCES = {
     "Benjamini and Hochberg, 1995": "Benjamini Y, Hochberg Y (1995). Controlling the false "
@@ -19,6 +19,7 @@ _REFERENCES = {
     "Lundborg and Pfister, 2023": "Lundborg AR, Pfister N (2023). Perturbation-based effect "
     "measures for compositional data. arXiv:2311.18501.",
 }
+_MOST_OUTCOMES_NAMED = 12
 _YARDSTICKS = {"typical": "the typical part, which was taken to be unchanged", "total": "the total"}
 _ORIGINS = {
     "everyone": "averaged over the samples that had the amount to give",
@@ -47,8 +48,9 @@ class Methods:
     def _data(self, version: str) -> Iterator[str]:
         d = self._description
         groups = "" if d.n_groups is None else f" in {d.n_groups:,} groups ({d.group})"
+        outcomes = named_outcomes(list(d.outcomes), _MOST_OUTCOMES_NAMED)
         yield (
-            f"We analysed {joined(list(d.outcomes))} against a composition of {d.n_parts:,} parts "
+            f"We analysed {outcomes} against a composition of {d.n_parts:,} parts "
             f"in {d.n_samples:,} samples{groups}, with perturbkit {version}."
         )
         if left_out := [f"{len(ids):,} ({reason})" for reason, ids in d.left_out.items()]:
@@ -152,12 +154,12 @@ class Methods:
         settings, sources = self._settings, self._sources()
         if "folds" not in settings:  # a table that has lost its record
             return
-        together = " that kept each group together" * (self._description.n_groups is not None)
+        together = " that kept each group together" if self._description.n_groups else ""
         yield (
             f"Predictions were cross-fitted {self._cite('Chernozhukov et al., 2018')} over "
             f"{settings['folds']} folds{together} (seed {settings['seed']})."
         )
-        own = settings["learner"] != "default" and settings["learner"]
+        own = None if settings["learner"] == "default" else settings["learner"]
         if WHOLE_TABLE in sources:
             default = (
                 "lassos on the parts' presence, root share and log share, and kernel ridge "
@@ -197,10 +199,8 @@ class Methods:
 
     def _design(self) -> Iterator[str]:
         d = self._description
-        if adjusted := [
-            *d.covariates,
-            *["the logarithm of each sample's total"] * d.depth_adjusted,
-        ]:
+        depth = ["the logarithm of each sample's total"] if d.depth_adjusted else []
+        if adjusted := [*d.covariates, *depth]:
             yield f"We adjusted for {joined(adjusted)}."
         if d.within:
             yield f"Only differences between samples of the same {d.within} were used."
@@ -231,7 +231,7 @@ class Methods:
             )
         if tested > 1:
             is_adaptive = is_fold_change(rows) and "n_cohorts" not in rows
-            adaptive = ", with Storey's estimate of the share of true nulls" * is_adaptive
+            adaptive = ", with Storey's estimate of the share of true nulls" if is_adaptive else ""
             yield (
                 f"The false discovery rate was controlled over {tested:,} tests "
                 f"{self._cite('Benjamini and Hochberg, 1995')}{adaptive}."

@@ -43,9 +43,8 @@ class Doses(Effects):
 
     def _picture(self) -> Figure:
         curves = panels.dose_curves(self.rows, self.description, findings.dose_scale(self.result))
-        caption = "A cross marks a dose with no estimate." * bool(
-            (self.rows["status"] != "ok").any()
-        )
+        is_complete = (self.rows["status"] == "ok").all()
+        caption = "" if is_complete else "A cross marks a dose with no estimate."
         return Figure("doses", "curve", curves, caption)
 
     def _figures(self) -> list[Figure]:

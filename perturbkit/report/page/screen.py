@@ -55,7 +55,8 @@ class Screen(Effects):
 
     def _explained(self) -> Figure:
         overall = self.tables["overall"]
-        caption = "The strongest. A table below has every test." * (len(overall) > _TESTS_DRAWN)
+        has_room = len(overall) <= _TESTS_DRAWN
+        caption = "" if has_room else "The strongest. A table below has every test."
         gauges = panels.explained(overall, self.description)
         return Figure("explained", "gauge", gauges, caption, "overall", 2, _TESTS_DRAWN)
 
@@ -67,17 +68,14 @@ class Screen(Effects):
             where=subgroup_words(drivers, self.description),
         )
         names = dict(zip(parts["part"].astype(str), part_labels(parts), strict=True))
-        return [
-            Item(
-                f"More of it goes with {row.goes_with}{f', where {row.where}' * bool(row.where)} "
-                f"(q = {findings.probability(row.q_value)}).",
-                scope_of(row._asdict()),
-                str(row.parts[0]),
-                row.name,
-                [names[str(part)] for part in row.parts] * (row.size > 1),
-            )
-            for row in drivers.itertuples()
-        ]
+        items = []
+        for row in drivers.itertuples():
+            where = f", where {row.where}" if row.where else ""
+            q = findings.probability(row.q_value)
+            members = [names[str(part)] for part in row.parts] if row.size > 1 else []
+            words = f"More of it goes with {row.goes_with}{where} (q = {q})."
+            items.append(Item(words, scope_of(row._asdict()), str(row.parts[0]), row.name, members))
+        return items
 
 
 def _words(blocks: Iterable[text.Block]) -> tuple[text.Heading, list[str]]:
