@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from perturbkit.study import Design as Design
     from perturbkit.study import Outcome as Outcome
     from perturbkit.study import Survival as Survival
+    from perturbkit.study.repeats import repeat_marker as repeat_marker
 
 # Names load on first use, so that the command's help does not wait for scikit-learn.
 _HOMES = {
@@ -30,6 +31,7 @@ _HOMES = {
     "api.model": "Model Prediction load_model train",
     "api.explanation": "explain",
     "study": "Design Outcome Survival",
+    "study.repeats": "repeat_marker",
     "estimation.estimator": "Estimator",
     "estimation.coordinates": "Coordinates",
     "estimation.nuisances": "Nuisances",

@@ -85,9 +85,9 @@ class Differential(Saveable, RowsDisplay):
         Saveable.save(self, path, self.record if record is None else record)
 
     def __repr__(self) -> str:
-        return fold_changes.summarise(self).text()
+        return "\n".join(map(str, fold_changes.blocks(self)))
 
     def _repr_html_(self) -> str:
         from perturbkit.report.page import notebook_html
 
-        return notebook_html(*attrs.astuple(fold_changes.summarise(self), recurse=False))
+        return notebook_html(fold_changes.blocks(self))

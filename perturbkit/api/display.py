@@ -3,20 +3,16 @@
 `perturbkit.report` loads Matplotlib and Jinja2 only when one of these is called.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from perturbkit import report
+from perturbkit.api.saving import subgroup_differences
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
-
-    from perturbkit.report.text import Block
-
-#: Differences grow with the square of the subgroups. Beyond this many, a report leaves them out.
-_MOST_DIFFERENCES = 20_000
 
 
 class PageDisplay:
@@ -43,7 +39,7 @@ class PageDisplay:
         record = record or getattr(self, "record", None)
         if pooled:
             return report.to_html(pool_subgroups(self), path, record=record, contrast=contrast)
-        compared = _subgroup_differences(self)
+        compared = subgroup_differences(self)
         return report.to_html(self, path, record=record, subgroups=compared, contrast=contrast)
 
 
@@ -91,9 +87,10 @@ class ResultDisplay(RowsDisplay):
         return report.plot_dose(self, **options)
 
     def _repr_html_(self: Any) -> str:
+        from perturbkit.report.page import notebook_html
         from perturbkit.report.summary import blocks
 
-        return _blocks_html(blocks(self))
+        return notebook_html(blocks(self))
 
 
 class StabilityDisplay:
@@ -114,32 +111,10 @@ class CalibrationDisplay:
         return _table_html(self.to_frame(), 1, [self.verdict()])
 
 
-def _subgroup_differences(result: Any) -> Any:
-    """None unless the result has the influence values that they need, and they are few enough."""
-    if not hasattr(result, "subgroup_differences"):
-        return None
-    count = len({row.labels.get("subgroup") for row in result.rows})
-    is_wanted = 0 < len(result) * (count - 1) / 2 <= _MOST_DIFFERENCES
-    return result.subgroup_differences() if is_wanted else None
-
-
-def _blocks_html(blocks: "Iterable[Block]") -> str:
-    from perturbkit.report.page import notebook_html
-    from perturbkit.report.text import TextTable
-
-    pieces, lines = [], list[str]()
-    for block in [*blocks, TextTable.of({}, {})]:
-        if isinstance(block, TextTable):
-            pieces.append(notebook_html(*block, lines, []))
-            lines = []
-        else:
-            lines.append(str(block))
-    return "".join(pieces)
-
-
 def _table_html(frame: "pd.DataFrame", n_labels: int, after: list[str]) -> str:
     from perturbkit.report.page import notebook_html
-    from perturbkit.report.text import number
+    from perturbkit.report.text import TextTable, number
 
     shown = frame.assign(**{name: frame[name].map(number) for name in frame.columns[n_labels:]})
-    return notebook_html(shown.rename(columns=lambda c: c.replace("_", " ")), n_labels, [], after)
+    table = TextTable(shown.rename(columns=lambda name: name.replace("_", " ")), n_labels)
+    return notebook_html([table, *after])

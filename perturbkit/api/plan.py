@@ -22,6 +22,10 @@ from perturbkit.study.depth import depth_notes, log_depth
 OUTCOMES_TOGETHER = 12
 #: Residuals for plots are kept while rows × samples stays below this.
 MOST_DETAILS = 6_000_000
+_INDEPENDENT = (
+    "Samples are taken as independent. If several come from one person or site, give --group "
+    "(in Python, groups=)."
+)
 
 
 @attrs.frozen(eq=False)
@@ -142,6 +146,8 @@ def describe(
         return None if column is None else str(column.name)
 
     notes = list(cohort.notes)
+    if cohort.design.groups is None:
+        notes.append(_INDEPENDENT)
     if cohort.samples.table.unit is None:
         notes += depth_notes(cohort.samples.values, outcomes, cohort.design)
     levels: dict[str, tuple[str, ...] | None] = {}

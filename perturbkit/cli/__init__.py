@@ -8,9 +8,11 @@ import io
 import sys
 import warnings
 from collections.abc import Iterator
+from typing import Annotated
 
 import typer
 
+import perturbkit
 from perturbkit.cli.bundles import with_bundles
 from perturbkit.cli.terminal import say
 from perturbkit.cli.usage import CheckedCommand
@@ -53,7 +55,17 @@ def _app(arguments: list[str]) -> typer.Typer:
     return app
 
 
-def _overview() -> None:
+def _show_version(is_wanted: bool) -> None:
+    if is_wanted:
+        say(f"perturbkit {perturbkit.__version__}")
+        raise typer.Exit
+
+
+def _overview(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
     """What happens to the outcome if this composition is changed in this way?"""
 
 

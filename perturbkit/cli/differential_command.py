@@ -4,9 +4,8 @@ import typer
 
 from perturbkit.cli.analysis_options import AdjustmentOptions, Level, option
 from perturbkit.cli.columns import column, columns, in_order
-from perturbkit.cli.output_options import ReportOutput
+from perturbkit.cli.output_options import ReportOutput, show_blocks
 from perturbkit.cli.study_options import StudyOptions
-from perturbkit.cli.terminal import say, show_table
 from perturbkit.defaults import LEVEL, RELATIVE_TO
 
 
@@ -41,7 +40,7 @@ def run(
 ) -> None:
     """Find the parts that differ between groups, or with a number, and their fold changes."""
     from perturbkit.api import differential
-    from perturbkit.report.fold_changes import summarise
+    from perturbkit.report.fold_changes import blocks
 
     output.check(files.paths)
     study = files.load()
@@ -56,9 +55,5 @@ def run(
     exposures = keywords.pop("outcome")
     result = differential(study.table, exposures, relative_to=relative_to, level=level, **keywords)
     output.save(result, files.paths)
-    summary = summarise(result, top)
-    say("\n".join(summary.before))
-    rows = summary.table.to_numpy().tolist()
-    show_table(list(summary.table.columns), rows, text_columns=summary.n_labels)
-    say("\n".join(summary.after))
+    show_blocks(blocks(result, top))
     output.announce()

@@ -26,7 +26,7 @@ def run(
         option("--answers", None, "Answer the three questions for many outcomes too.", "Output"),
     ] = False,
 ) -> None:
-    """Estimate the effect of every part: by default, of multiplying it and of removing it."""
+    """Does the composition matter, which parts differ, and which drive the outcome?"""
     from perturbkit.api import screen
 
     study, request, inputs = load_screen(files, effects, sets, output)

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-import attrs
 import pandas as pd
 
 from perturbkit.errors import listing
+from perturbkit.report import text
 from perturbkit.report.rows import FOUND, part_labels, percent, varying
-from perturbkit.report.text import number
+from perturbkit.report.text import Block, TextTable
 
 _YARDSTICKS = {
     "typical": "Fold changes assume that the typical part is unchanged.",
@@ -16,60 +16,35 @@ _YARDSTICKS = {
 }
 
 
-@attrs.frozen(eq=False)
-class Summary:
-    """A table of text whose first `n_labels` columns are labels, between lines of text."""
-
-    table: pd.DataFrame
-    n_labels: int
-    before: list[str]
-    after: list[str]
-
-    def text(self) -> str:
-        table = self.table.to_string(index=False, max_colwidth=40)
-        return "\n".join([*self.before, "", table, "", *self.after])
-
-
-def summarise(result: Any, top: int = 10) -> Summary:
-    """What was compared, how many parts differ, and the `top` with the strongest evidence."""
+def blocks(result: Any, most: int = 10) -> Iterator[Block]:
+    """What was compared, how many parts differ, and the `most` with the strongest evidence."""
     frame, description = result.to_frame(), result.description
-    frame["name"] = part_labels(frame)
-    before = [*analysed(description), "", *verdicts(frame)]
-    rows = frame[frame["status"] == "ok"].sort_values("p_value", kind="stable").head(top)
-    labels = rows[["name", *varying(frame, "exposure", "level", "subgroup")]]
-    shown = fold_change_columns(rows, description.settings["level"]) | {
+    yield from analysed(description)
+    yield ""
+    yield from verdicts(frame)
+    rows = frame[frame["status"] == "ok"].sort_values("p_value", kind="stable").head(most)
+    if len(rows):
+        labels = {"part": part_labels(frame)[rows.index]}
+        labels |= {key: rows[key] for key in varying(frame, "exposure", "level", "subgroup")}
+        yield TextTable.of(labels, _numbers(rows, description.settings["level"]))
+        sides = "reference → level" if (frame["reference"] != "").all() else "lower → upper half"
+        yield f"Pairs read {sides}."
+    yield from cautions(frame, description.settings["relative_to"])
+
+
+def analysed(description: Any) -> list[str]:
+    return text.samples_used(description) + text.remarks(description)
+
+
+def _numbers(rows: pd.DataFrame, level: float) -> dict[str, Any]:
+    ends = rows["ci_low"], rows["ci_high"]
+    return {
+        "log2 fold": rows["log2_fold_change"].map("{:+#.3g}".format),
+        f"{percent(level)} interval": _pairs(*ends, "{:#.3g}".format, "to"),
+        "q": rows["q_value"].map("{:.2g}".format),
         "present": _pairs(rows["prevalence_reference"], rows["prevalence_level"], "{:.0%}".format),
         "share if present": _pairs(rows["share_reference"], rows["share_level"], _share),
     }
-    table = labels.rename(columns={"name": "part"}).assign(**shown)
-    sides = "reference → level" if (frame["reference"] != "").all() else "lower → upper half"
-    after = [f"Pairs read {sides}.", *cautions(frame, description.settings["relative_to"])]
-    return Summary(table, labels.shape[1], before, after)
-
-
-def fold_change_columns(rows: pd.DataFrame, level: float) -> dict[str, Any]:
-    """The estimates, intervals and q-values as text."""
-    ends = rows["ci_low"], rows["ci_high"]
-    return {
-        "log2 fold": rows["log2_fold_change"].map(lambda change: f"{change:+#.3g}"),
-        f"{percent(level)} interval": _pairs(*ends, "{:#.3g}".format, "to"),
-        "q": rows["q_value"].map("{:.2g}".format),
-    }
-
-
-def analysed(description: Any) -> Iterator[str]:
-    d = description
-    groups = "" if d.n_groups is None else f" in {d.n_groups:,} groups ({d.group})"
-    yield f"{d.n_parts:,} parts, {d.n_samples:,} samples{groups}."
-    if d.within:
-        yield f"Only differences within each {d.within} count."
-    if d.weight:
-        yield f"Weighted by {d.weight}."
-    if d.covariates:
-        yield f"Adjusted for {', '.join(d.covariates)}."
-    for reason, ids in d.left_out.items():
-        yield f"Left out {len(ids):,} sample(s), {reason}: {listing(ids, 3)}."
-    yield from d.notes
 
 
 def _comparisons(frame: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -115,7 +90,7 @@ def cautions(frame: pd.DataFrame, relative_to: str) -> Iterator[str]:
             '--relative-to total (in Python, relative_to="total").'
         )
     if rare := int((frame["status"] == "too_rare").sum()):
-        yield f"{number(rare)} row(s) are too rare to test; they stay in the composition."
+        yield f"{rare:,} row(s) are too rare to test; they stay in the composition."
 
 
 def _pairs(left: pd.Series, right: pd.Series, write: Any, between: str = "→") -> list[str]:
@@ -123,4 +98,5 @@ def _pairs(left: pd.Series, right: pd.Series, write: Any, between: str = "→") 
 
 
 def _share(share: float) -> str:
-    return f"{float(f'{100 * share:.2g}'):g}%"
+    """To two digits. A part that one side lacks has no share there."""
+    return "none" if pd.isna(share) else f"{float(f'{100 * share:.2g}'):g}%"

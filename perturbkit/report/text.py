@@ -96,7 +96,7 @@ def _design(d: Any) -> str:
     clauses = [f"{d.n_parts:,} parts, {d.n_samples:,} samples"]
     if d.n_groups is not None:
         clauses = [f"{clauses[0]} in {d.n_groups:,} groups ({d.group})"]
-        clauses.append("folds and errors go by group")
+        clauses.append("errors go by group")
     clauses += [f"only differences within each {d.within} count"] * bool(d.within)
     clauses += [f"weighted by {d.weight}"] * bool(d.weight)
     clauses += [f"each {d.subgroup} on its own"] * bool(d.subgroup)
@@ -108,22 +108,30 @@ def analysed(description: Any) -> list[str]:
     d, ratio = description, ratio_name(description)
     outcomes = ", ".join(_outcome(name, d) for name in list(d.outcomes)[:8])
     scale = f"; each estimate is a log {ratio}" * bool(ratio)
-    lines = [f"Outcome: {outcomes}{' …' * (len(d.outcomes) > 8)}{scale}", _design(d)]
-    if adjusted := [
-        *d.covariates,
-        *["the log of each sample's total count (depth)"] * d.depth_adjusted,
-    ]:
-        lines.append(f"Adjusted for {', '.join(adjusted)}.")
+    lines = [f"Outcome: {outcomes}{' …' * (len(d.outcomes) > 8)}{scale}", *samples_used(d)]
     if "method" not in d.settings:
         lines.append(
             f"Estimator: {d.settings['estimator'].replace('_', ' ')}; "
             f"learner: {d.settings['learner']}."
         )
-    lines += [
+    return lines + remarks(d)
+
+
+def samples_used(description: Any) -> list[str]:
+    """Sentences on the samples, their design, and what was adjusted for."""
+    adjusted = list(description.covariates)
+    if description.depth_adjusted:
+        adjusted.append("the log of each sample's total count (depth)")
+    lines = [_design(description)]
+    return [*lines, f"Adjusted for {', '.join(adjusted)}."] if adjusted else lines
+
+
+def remarks(description: Any) -> list[str]:
+    """Sentences on what was left out or assumed."""
+    return [
         f"Left out {len(ids):,} sample(s), {reason}: {listing(ids, 3)}."
-        for reason, ids in d.left_out.items()
-    ]
-    return lines + d.notes
+        for reason, ids in description.left_out.items()
+    ] + description.notes
 
 
 def tally(frame: pd.DataFrame, brief: bool = False) -> list[str]:

@@ -64,7 +64,12 @@ def refuse_copies(samples: Samples) -> None:
 def repeat_marker(
     table: Any, outcome: Any, metadata: pd.DataFrame, compare: Sequence[object] | None = None
 ) -> str | None:
-    """The column of the metadata that most plainly marks repeated samples, if one does."""
+    """The column of the metadata that most plainly marks repeated samples, if one does.
+
+    The commands stop on such a column. In Python, pass it to the analysis as `groups`.
+    """
+    outcome_names = getattr(outcome, "columns", [getattr(outcome, "name", None)])
+    metadata = metadata.drop(columns=list(outcome_names), errors="ignore")
     if not any(_FEWEST_LEVELS <= count < len(metadata) for count in metadata.nunique()):
         return None
     samples = align(table, outcome, covariates=metadata, signed=True)

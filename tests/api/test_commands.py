@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -191,3 +192,19 @@ def test_a_second_value_of_an_option_is_refused(command, twice):
     assert done.status == 2
     assert f"Error: {twice[0]}" in done.err
     assert "takes one value, but was given 2 times" in done.err
+
+
+def test_the_version_is_shown(command):
+    assert command("--version").out == f"perturbkit {pk.__version__}\n"
+
+
+def test_python_says_that_samples_count_as_independent_and_can_find_the_repeats():
+    generator = np.random.default_rng(0)
+    person = np.arange(200) // 5
+    logs = generator.normal(size=(40, 12))[person] + 0.5 * generator.normal(size=(200, 12))
+    visits = pd.DataFrame({"person": person, "bmi": generator.normal(25, 3, 40)[person]})
+    shares = pd.DataFrame(pk.simplex.clr_inverse(logs))
+    assert pk.repeat_marker(shares, visits["bmi"], visits) == "person"
+    for groups in (None, visits["person"]):
+        summary = repr(pk.differential(shares, visits["bmi"], groups=groups))
+        assert ("taken as independent" in summary) == (groups is None)

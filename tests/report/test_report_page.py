@@ -136,6 +136,23 @@ def test_a_weighted_average_says_so_in_every_place_and_after_pooling(study, said
     assert "Hartung-Knapp" in said(pooled, "methods")
 
 
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_a_saved_result_keeps_the_differences_between_subgroups(split, tmp_path, said, suffix):
+    split.save(path := tmp_path / f"split.{suffix}")
+    saved, live = pk.load(path), split.subgroup_differences().to_frame()
+    kept = saved.tables()["subgroup_differences"]
+    assert kept["p_change"].tolist() == pytest.approx(live["p_change"].tolist(), nan_ok=True)
+    assert "differences tested" in said(saved.to_html(), "subgroups")
+    assert said(saved.to_html(), "subgroups") == said(split.to_html(), "subgroups")
+    assert 'id="subgroups"' not in saved.to_html(pooled=True)
+
+
+def test_differences_between_subgroups_are_not_compared_again(study, three_parts):
+    y, site = study.metadata["outcome"].to_numpy(), np.arange(300) % 3
+    differences = pk.estimate(three_parts, y, "cfi_mult", part="a", subgroups=site)
+    assert 'id="subgroups"' not in differences.subgroup_differences().to_html()
+
+
 def test_saved_subgroups_of_other_kinds_are_pooled_too(study, three_parts, tmp_path, said):
     status, sex = study.metadata["status"], study.metadata["sex"]
     z = 100 * three_parts.set_axis(status.index)

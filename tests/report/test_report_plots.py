@@ -222,3 +222,13 @@ def test_the_evaluation_of_a_quantity_is_drawn_in_its_own_terms(study):
     found = pk.learn.evaluate(counts, y, "cutmix", model=Ridge(), folds=3, repeats=1, n_jobs=1)
     assert "R²" in pk.report.plot_evaluation(found).get_xlabel()
     assert pk.report.plot_reliability(found).get_xlabel() == "Predicted outcome"
+
+
+def test_a_reallocation_of_odds_is_drawn_as_ratios(study, three_parts):
+    status = study.metadata["status"].to_numpy()
+    result = pk.reallocate(100 * three_parts, status, 5, scale="log_odds")
+    ratio = result.to_frame().set_index(["source", "target"]).loc[("a", "b"), "ratio"]
+    assert result.plot_heat_map().texts[0].get_text() == f"{ratio:#.3g}"
+    (ax,) = result.plot_curves(source="a", target="b").axes
+    assert ax.get_yscale() == "log"
+    assert ax.lines[0].get_ydata()[1:] == pytest.approx([1, ratio])

@@ -3,8 +3,9 @@
 import base64
 import functools
 import gzip
+import itertools
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ from perturbkit.report.page.screen import Screen
 from perturbkit.report.page.sections import Figure, Section, scope_of
 from perturbkit.report.panels import COLOURS, CROWD, KEYS, Panel
 from perturbkit.report.rows import FOUND, named_outcomes, varying
+from perturbkit.report.text import Block, TextTable
 
 __all__ = ["to_html"]
 
@@ -48,7 +50,8 @@ def to_html(
         path: The file to write.
         record: The `command`, `versions`, `inputs` and `options` to show. By default, the
             installed versions and the result's settings.
-        subgroups: The result of `subgroup_differences`, to show beside it.
+        subgroups: The result of `subgroup_differences`, to show beside it. By default, those
+            that were saved with it.
         contrast: The same for the result of `contrast`.
     """
     if result.to_frame().empty:
@@ -59,7 +62,7 @@ def to_html(
         about = _about_tables({"table": result.to_frame(), **result.tables()})
     else:
         about = _about(contents, record["versions"]["perturbkit"])
-        about["body"] += comparisons(contents.rows, description, subgroups, contrast)
+        about["body"] += comparisons(contents, subgroups, contrast)
     page = _template("report.html").render(
         about,
         description=description,
@@ -75,11 +78,10 @@ def to_html(
     return page
 
 
-def notebook_html(table: pd.DataFrame, n_labels: int, before: list[str], after: list[str]) -> str:
-    """A table between lines of text, with no script or style sheet to disturb a notebook."""
-    return _template("notebook.html").render(
-        table=table, n_labels=n_labels, before=before, after=after
-    )
+def notebook_html(blocks: Iterable[Block]) -> str:
+    """Lines of text and tables, with no script or style sheet to disturb a notebook."""
+    runs = itertools.groupby(blocks, key=lambda block: isinstance(block, TextTable))
+    return _template("notebook.html").render(runs=[(is_table, [*run]) for is_table, run in runs])
 
 
 def _contents_of(result: Any) -> Effects | None:

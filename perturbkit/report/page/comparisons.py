@@ -9,6 +9,7 @@ import pandas as pd
 from perturbkit.report import findings
 from perturbkit.report.measures import measured
 from perturbkit.report.page import grids
+from perturbkit.report.page.effects import Effects
 from perturbkit.report.page.sections import Section
 from perturbkit.report.panels import KEYS
 from perturbkit.report.rows import strongest_first, varying
@@ -21,22 +22,22 @@ _SCALE = "Each is the difference of two of the changes above."
 _LOG_SCALE = "A difference of logarithms is shown as a ratio of ratios."
 
 
-def comparisons(
-    main: pd.DataFrame, description: Any, subgroups: Any, contrast: Any
-) -> Iterator[Section]:
-    """The results of `subgroup_differences` and `contrast`, beside the `main` rows."""
+def comparisons(page: Effects, subgroups: Any, contrast: Any) -> Iterator[Section]:
+    """The results of `subgroup_differences` and `contrast`, beside a page's own rows."""
     title = "Differences between subgroups"
     if subgroups is not None:
-        yield _section("subgroups", title, subgroups.to_frame(), main, description)
-    elif varying(main, "subgroup"):
-        yield Section("subgroups", title, lines=[_UNTESTED])
+        yield _section("subgroups", title, subgroups.to_frame(), page)
+    elif varying(page.rows, "subgroup") and "p_change" not in page.rows:
+        if (saved := page.tables.get("subgroup_differences")) is None:
+            yield Section("subgroups", title, lines=[_UNTESTED])
+        else:
+            yield _section("subgroups", title, saved, page)
     if contrast is not None:
-        yield _section("contrast", "Contrast", contrast.to_frame(), main, description)
+        yield _section("contrast", "Contrast", contrast.to_frame(), page)
 
 
-def _section(
-    name: str, title: str, saved: pd.DataFrame, main: pd.DataFrame, description: Any
-) -> Section:
+def _section(name: str, title: str, saved: pd.DataFrame, page: Effects) -> Section:
+    main, description = page.rows, page.description
     rows = measured(saved, description)
     headline, *lines = findings.headline(rows, "difference")
     if (rows := strongest_first(rows)).empty:

@@ -21,7 +21,7 @@ class FoldChanges(Effects):
         return f"Which parts differ with {outcomes}"
 
     def analysed(self) -> list[str]:
-        return list(fold_changes.analysed(self.description))
+        return fold_changes.analysed(self.description)
 
     def _remarks(self) -> list[str]:
         if "n_cohorts" in self.saved:
