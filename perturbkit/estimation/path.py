@@ -1,5 +1,6 @@
 """The shares that a smooth perturbation moves, along its path."""
 
+import functools
 from typing import Any
 
 import attrs
@@ -43,8 +44,12 @@ class Path:
     def _moved(self, shift: Array | float, rows: Array | slice) -> Array:
         effect = self._effect.among(rows)
         with np.errstate(all="ignore"):
-            ell, w = effect.phi(self._z[rows])
-            return effect.phi_inverse(ell + shift, w)
+            ell, w = self._coordinates
+            return effect.phi_inverse(ell[rows] + shift, w[rows])
+
+    @functools.cached_property
+    def _coordinates(self) -> tuple[Array, Array]:
+        return self._effect.phi(self._z)
 
 
 def _moving_blocks(effect: Perturbation, z: Array, velocity: Array) -> Array:

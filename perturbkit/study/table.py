@@ -212,17 +212,17 @@ def _matrix(cells: Any, ids: pd.Index, parts: pd.Index, notes: list[str]) -> spa
         else:
             cells = cells.to_numpy(dtype=object)
     if not sparse.issparse(cells):
-        return _compress(cells if cells.dtype.kind in "biuf" else _parse(cells, ids, parts))
+        return compressed(cells if cells.dtype.kind in "biuf" else _parse(cells, ids, parts))
     values = sparse.csr_array(cells, dtype=np.float64, copy=True)
     values.sum_duplicates()
     values.eliminate_zeros()
     return values
 
 
-def _compress(dense: np.ndarray) -> sparse.csr_array:
+def compressed(dense: np.ndarray) -> sparse.csr_array:
     """One pass in memory order, several times faster than SciPy's conversion through COO."""
     if dense.flags.f_contiguous and not dense.flags.c_contiguous:
-        return sparse.csr_array(_compress(dense.T).T)
+        return sparse.csr_array(compressed(dense.T).T)
     n, d = dense.shape
     stored = np.flatnonzero(dense != 0)
     index = np.int32 if stored.size < 2**31 else np.int64
