@@ -17,7 +17,7 @@ def _command(name: str, study: Study) -> Callable[[], object]:
 
 @functools.cache
 def _importing(library: str) -> Callable[[], object]:
-    return python("-c", f"import {library}")
+    return python("-c", f"import pandas, {library}", folder=Path(peers.__file__).parent)
 
 
 def cases(scratch: Path, *names: str) -> Iterator[Case]:

@@ -144,7 +144,8 @@ FEATURES = {
     "check": Feature(
         lambda s: check_perturbation(pk.perturbation("cdi_gini"), n_parts=s.table.shape[1]),
         "check cdi_gini --n-parts {s.table.shape[1]}",
-        Peer("the same laws, one hypothesis example at a time", peers.check),
+        # 50 samples of our 200.
+        Peer("the same laws, one hypothesis example at a time", peers.check, lambda _: 4, "solver"),
         simulate=days,
     ),
     "train": Feature(

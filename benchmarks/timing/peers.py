@@ -89,7 +89,7 @@ def check(table, metadata, folder):
 
     import perturbkit as pk
 
-    one_sample_at_a_time(pk.perturbation("cdi_gini"), table.shape[1])
+    one_sample_at_a_time(pk.perturbation("cdi_gini"), table.shape[1], examples=50)
 
 
 def train(table, metadata, folder):

@@ -40,9 +40,9 @@ def row_by_row(effect: pk.TowardPart, z: np.ndarray) -> list[float]:
     ]
 
 
-def one_sample_at_a_time(effect: pk.Perturbation, n_parts: int = 5) -> None:
+def one_sample_at_a_time(effect: pk.Perturbation, n_parts: int = 5, examples: int = 200) -> None:
     @hypothesis.seed(0)
-    @hypothesis.settings(max_examples=200, deadline=None, database=None)
+    @hypothesis.settings(max_examples=examples, deadline=None, database=None)
     @hypothesis.given(compositions(n_parts))
     def holds(z: np.ndarray) -> None:
         probe = Probe(effect, z[None], (0.05, 0.7))
