@@ -217,7 +217,8 @@ def _run(plan: Plan, name: str, own: dict[str, Any]) -> Result:
     notes = [*plan.description.notes, method.meaning]
     if "pseudocount" in method.takes:
         chosen["pseudocount"] = value = _checked_pseudocount(plan, own["pseudocount"])
-        notes += [f"A pseudocount of {value:.3g} was added to every share."] * (value > 0)
+        if value > 0:
+            notes.append(f"A pseudocount of {value:.3g} was added to every share.")
     if "shuffles" in method.takes:
         chosen["shuffles"] = shuffles = 5 if own["shuffles"] is None else own["shuffles"]
         if not isinstance(shuffles, int | np.integer) or shuffles < 1:

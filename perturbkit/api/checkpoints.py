@@ -60,11 +60,9 @@ def earlier_labels(store: Checkpoint) -> list[dict[str, Any]]:
 def finished_rows(folder: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The rows that a checkpoint holds, and a record of their run."""
     inner = sorted(file.parent for file in folder.glob(f"*/{MANIFEST}"))
-    notes = (
-        [f"It holds further checkpoints, each opened by its path: {listing(inner)}."]
-        if inner
-        else []
-    )
+    notes = []
+    if inner:
+        notes.append(f"It holds further checkpoints, each opened by its path: {listing(inner)}.")
     if not (folder / MANIFEST).exists():
         raise InputError(" ".join([f"The folder {folder} has no {MANIFEST}.", *notes]))
     if (record := checkpoint.read_manifest(folder)) is None:

@@ -41,10 +41,7 @@ def pool_cohorts(results: Sequence[Any] | Mapping[str, Any]) -> SavedResult:
     _check_distinct(frames)
     _check_alike(descriptions)
     if not all("change" in frame for frame in frames.values()):  # format 1 states no steps
-        columns = [
-            name for frame in frames.values() for name in frame.filter(regex="^change|^step")
-        ]
-        frames = {name: f.drop(columns=columns, errors="ignore") for name, f in frames.items()}
+        frames = {name: f.filter(regex="^(?!change|step)") for name, f in frames.items()}
     rows = pd.concat(frames, names=["cohort"]).reset_index("cohort").reset_index(drop=True)
     description = _joined(descriptions)
     frame = pooled_frame(rows, "cohort", description.settings["level"])

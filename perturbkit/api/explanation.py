@@ -18,6 +18,7 @@ from perturbkit.api.steps import step_of
 from perturbkit.errors import InputError
 from perturbkit.estimation.problem import Job
 from perturbkit.learn.base import AssumptionWarning, labelled_frame, warn
+from perturbkit.learn.metrics import shown_columns
 from perturbkit.learn.synthesis import generator
 from perturbkit.simplex import Array, closure
 from perturbkit.study import Samples, align
@@ -112,8 +113,7 @@ def explain(
                 "n_moving": len(moving),
                 "n": len(z),
             }
-            # Of two classes, the first one's changes are the second's with the sign turned.
-            for k in range(len(subject.targets) == 2, len(subject.targets))
+            for k in shown_columns(len(subject.targets))
         ]
 
     with warnings.catch_warnings():

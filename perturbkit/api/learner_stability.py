@@ -45,37 +45,35 @@ class Stability(StabilityDisplay):
         frame, rows = self.to_frame(), []
         for effect, own in frame[frame["status"] == "ok"].groupby("effect", sort=False):
             for first, second in itertools.combinations(self.results, 2):
-                a, b = own[own["learner"] == first].align(
-                    own[own["learner"] == second], "inner", axis=0
-                )
-                tops = [set(part.nsmallest(_TOP, "rank").index) for part in (a, b)]
-                found = [part["q_value"] <= 0.05 for part in (a, b)]
-                several = len(a) > 2
-                rows.append(
-                    {
-                        "effect": effect,
-                        "first": first,
-                        "second": second,
-                        "parts": len(a),
-                        "estimate_correlation": a["estimate"].corr(b["estimate"])
-                        if several
-                        else np.nan,
-                        "rank_correlation": _evidence(a).corr(_evidence(b), "spearman")
-                        if several
-                        else np.nan,
-                        "top_overlap": len(tops[0] & tops[1]) / _TOP if len(a) > _TOP else np.nan,
-                        "largest_gap": (
-                            (a["estimate"] - b["estimate"]).abs()
-                            / np.maximum(a["std_error"], b["std_error"])
-                        ).max(),
-                        "found_by_both": (found[0] & found[1]).sum(),
-                        "found_by_one": (found[0] ^ found[1]).sum(),
-                    }
-                )
+                a, b = (own[own["learner"] == name] for name in (first, second))
+                names = {"effect": effect, "first": first, "second": second}
+                rows.append(names | _agreement(*a.align(b, "inner", axis=0)))
         return pd.DataFrame(rows)
 
     def __repr__(self) -> str:
         return self.agreement().round(2).to_string(index=False)
+
+
+def _agreement(a: pd.DataFrame, b: pd.DataFrame) -> dict[str, Any]:
+    """Of two learners' rows for the same parts."""
+    pearson = spearman = overlap = np.nan
+    if len(a) > 2:
+        pearson = a["estimate"].corr(b["estimate"])
+        spearman = _evidence(a).corr(_evidence(b), "spearman")
+    if len(a) > _TOP:
+        top_a, top_b = (set(rows.nsmallest(_TOP, "rank").index) for rows in (a, b))
+        overlap = len(top_a & top_b) / _TOP
+    gaps = (a["estimate"] - b["estimate"]).abs() / np.maximum(a["std_error"], b["std_error"])
+    found_a, found_b = a["q_value"] <= 0.05, b["q_value"] <= 0.05
+    return {
+        "parts": len(a),
+        "estimate_correlation": pearson,
+        "rank_correlation": spearman,
+        "top_overlap": overlap,
+        "largest_gap": gaps.max(),
+        "found_by_both": (found_a & found_b).sum(),
+        "found_by_one": (found_a ^ found_b).sum(),
+    }
 
 
 def _evidence(frame: pd.DataFrame) -> pd.Series:

@@ -20,9 +20,10 @@ from perturbkit.learn.blend import ClassBlend, NumberBlend
 from perturbkit.learn.covariates import Covariate
 from perturbkit.learn.ensemble import Ensemble
 from perturbkit.learn.familiar import Familiar
+from perturbkit.learn.features import Features
 from perturbkit.learn.forest import Forest
 from perturbkit.learn.parts import KnownParts
-from perturbkit.learn.ridge import CovariateFit, Features, LogContrast, Ridge
+from perturbkit.learn.ridge import CovariateFit, LogContrast, Ridge
 
 SUFFIX = ".skops"
 FORMAT = "perturbkit model"

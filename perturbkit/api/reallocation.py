@@ -169,6 +169,7 @@ def _sides(table: Table, given: Any) -> list[int | None]:
     """Column positions, and None for the rest. A part that is called so keeps the name."""
     position, is_free = position_finder(table), REST not in table.names
     if given is None:
-        return [*range(len(table.parts)), *[None] * (is_free and len(table.parts) > 2)]
+        rest = [None] if is_free and len(table.parts) > 2 else []
+        return [*range(len(table.parts)), *rest]
     found = [None if is_free and label == REST else position(label) for label in as_list(given)]
     return list(dict.fromkeys(found))

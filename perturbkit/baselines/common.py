@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from perturbkit.estimation import identification
 from perturbkit.estimation.estimates import Estimate
-from perturbkit.estimation.identification import FEWEST_EACH_SIDE, FEWEST_GROUPS
+from perturbkit.estimation.identification import FEWEST_EACH_SIDE
+from perturbkit.estimation.problem import Problem
 from perturbkit.execution import memory
-from perturbkit.inference.influence import Score
+from perturbkit.inference.influence import MOST_LEVERAGE, Score
 from perturbkit.simplex import Array
 from perturbkit.study import Design
 
@@ -26,11 +28,11 @@ def adjusted(rows: Array, basis: Array) -> Array:
 def undo_leverage(residuals: Array, basis: Array, design: Design) -> Array:
     """Residuals (k, n) with what the fit absorbed put back, unit by unit (HC2 and CR2)."""
     if design.groups is None:
-        return residuals / np.sqrt(1 - np.minimum(np.einsum("ij,ij->i", basis, basis), 0.9))
+        return residuals / np.sqrt(1 - np.minimum(np.vecdot(basis, basis), MOST_LEVERAGE))
     residuals, order = residuals.copy(), np.argsort(design.groups, kind="stable")
     for own in np.split(order, np.cumsum(np.bincount(design.groups))[:-1]):
         vectors, sizes, _ = np.linalg.svd(basis[own], full_matrices=False)
-        gain = 1 / np.sqrt(1 - np.minimum(sizes**2, 0.9)) - 1
+        gain = 1 / np.sqrt(1 - np.minimum(sizes**2, MOST_LEVERAGE)) - 1
         residuals[:, own] += (residuals[:, own] @ vectors * gain) @ vectors.T
     return residuals
 
@@ -58,11 +60,12 @@ def inferred(score: Score, design: Design, most_df: float = np.inf, note: str = 
 
 def shortage(rows: Array, design: Design, verb: str) -> str:
     """Why these samples, which have or lack a part, are too few to test it, if they are."""
-    if len(rows) < FEWEST_EACH_SIDE:
-        return f"Only {len(rows)} sample(s) {verb} this part; {FEWEST_EACH_SIDE} are needed."
-    if (groups := design.among(rows).n_units) < FEWEST_GROUPS:
-        return f"Only {groups} group(s) {verb} this part; {FEWEST_GROUPS} are needed."
-    return ""
+    return identification.shortage(rows, design, FEWEST_EACH_SIDE, f"{verb} this part")
+
+
+def held_out_masks(problem: Problem) -> list[Array]:
+    """The test samples of each fold, in each repeat."""
+    return [folds == fold for folds in problem.folds for fold in np.unique(folds)]
 
 
 def unanswered(n_samples: int, status: str, note: str) -> Estimate:

@@ -33,7 +33,8 @@ def naive_diversity(problem: Problem, given_composition: bool) -> list[list[Esti
     if np.ptp(ell) == 0 or residuals[0].std() <= 1e-9:
         note = "Nothing is left of G: it is the same in all samples, or is predicted exactly."
         return [[common.unanswered(n, "not_identified", note)] * len(problem.y)]
-    intercept, note = common.adjustment_basis(np.empty((n, 0))), _DETERMINED * given_composition
+    intercept = common.adjustment_basis(np.empty((n, 0)))
+    note = _DETERMINED if given_composition else ""
     return [
         [
             common.outcome_refusal(y, intercept)

@@ -79,7 +79,7 @@ def plain(problem: Problem, parts: Sequence[int], pseudocount: float) -> list[li
 def penalised(problem: Problem, parts: Sequence[int], pseudocount: float) -> list[list[Estimate]]:
     """The lasso at the penalty that predicts best. After selection there is no honest error."""
     n, (used, logs) = problem.n_samples, log_shares(problem, pseudocount)
-    splits = [folds == fold for folds in problem.folds for fold in np.unique(folds)]
+    splits = common.held_out_masks(problem)
     common.require_memory((len(splits) + 1) * peak_bytes(logs))
     design, by_outcome = zero_sum_lasso.Design(logs, problem.covariates), []
     for y in problem.y:

@@ -29,7 +29,7 @@ def permutation_importance(
     shares = shares_of(problem.values)[:, problem.part_order].astype(np.float32)
     x = np.hstack([shares.toarray(), problem.covariates])
     columns = np.argsort(problem.part_order)[parts]
-    splits = [folds == fold for folds in problem.folds for fold in np.unique(folds)]
+    splits = common.held_out_masks(problem)
     intercept, by_outcome = common.adjustment_basis(np.empty((n, 0))), []
     for y in problem.y:
         if refused := common.outcome_refusal(y, intercept):

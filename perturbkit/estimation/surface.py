@@ -30,17 +30,17 @@ class Surface:
 
     def __init__(self, problem: Problem, z: Array, outcome: Outcome, log_ratio: bool = False):
         self._z, self._features, self.design = z, problem.features.T, problem.design
-        self._points = Points([*z.T, *self._features])
+        self._rows = [*z.T, *self._features]
         events = None if outcome.is_linear else outcome.n_events()
         information = self.design.n_informative if events is None else events
 
         # In an order that does not depend on how the columns were given.
-        dictionary = Dictionary(self._points, problem.part_order.tolist())
+        dictionary = Dictionary(self._rows, problem.part_order.tolist())
         room = information / SAMPLES_PER_TERM - problem.covariates.shape[1]
         first = (dictionary.log_ratios(), []) if log_ratio else dictionary.first_terms(room)
         self._terms, spare = first
         controls = problem.covariates.T
-        columns = np.vstack([controls, self._points.values(self._terms)])
+        columns = np.vstack([controls, Points(self._rows).values(self._terms)])
         linearised = linearise(outcome, self.design, columns)
         y, self.precision = linearised.y * linearised.unit, linearised.precision
         fit = LeastSquares(columns, self.design.reweighted(self.precision))
@@ -53,6 +53,7 @@ class Surface:
         # What every change shares. The terms come last among the features.
         self._fit, self._n_controls = sieve.fit, len(controls)
         self._slopes, self._errors = sieve.slopes(), sieve.errors()
+        self._points = Points(self._rows)
         self._observed = self._points.values(self._terms)
         self._sizes = self._observed.std(axis=1) + 1e-12
 
@@ -101,7 +102,7 @@ class Surface:
     def _selected(self, sieve: Sieve, bundles: list[Bundle], most: float) -> Sieve:
         """Add, one at a time, the bundle with the term that has the most evidence."""
         candidates = [(term, bundle) for bundle in bundles for term in bundle.terms]
-        values = self._points.values([term for term, _ in candidates])
+        values = Points(self._rows).values([term for term, _ in candidates])
         needed = np.array([bundle.needed or threshold(len(bundles)) for _, bundle in candidates])
         for _ in range(MOST_ROUNDS if candidates else 0):
             strength, room = sieve.evidence(values) / needed, int(most - sieve.fit.used)
@@ -109,6 +110,6 @@ class Surface:
                 break
             best, bundle = candidates[strength.argmax()]
             added = [t for t in dict.fromkeys([best, *bundle.terms]) if t not in self._terms][:room]
-            sieve = sieve.with_terms(self._points.values(added))
+            sieve = sieve.with_terms(Points(self._rows).values(added))
             self._terms += added
         return sieve

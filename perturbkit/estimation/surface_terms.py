@@ -75,10 +75,10 @@ class Points:
 class Dictionary:
     """All the terms that a surface may hold, scaled to the observed points."""
 
-    def __init__(self, points: Points, parts: list[int]) -> None:
-        self._points, self._parts = points, parts
-        self._logs = {row: Factor(_log_of(points.of(row)), (row,)) for row in parts}
-        self._plain = {row: Factor(_centred(x), (row,)) for row, x in enumerate(points.rows)}
+    def __init__(self, rows: Sequence[Array], parts: list[int]) -> None:
+        self._points, self._parts = Points(rows), parts
+        self._logs = {row: Factor(_log_of(rows[row]), (row,)) for row in parts}
+        self._plain = {row: Factor(_centred(x), (row,)) for row, x in enumerate(rows)}
 
     def log_ratios(self) -> list[Term]:
         """The log of each part over the first."""

@@ -27,6 +27,7 @@ from perturbkit.learn.synthesis import (
     Synthetic,
     as_augmenter,
     check_amounts,
+    draw_seed,
     generator,
     spread,
     synthesise,
@@ -61,7 +62,7 @@ class _Augmented(MetaEstimatorMixin, CompositionEstimator):
         examples = self._fit_examples(X, y, classes=is_classifier(self))
         check_amounts(self.factor, examples.table.shape, self.synthetic_share)
         rng = generator(self.random_state)
-        estimator = seeded(self.estimator, int(rng.integers(2**31 - 1)))
+        estimator = seeded(self.estimator, draw_seed(rng))
         prefix, final = steps_of(estimator)[-1]
         weighted = has_fit_parameter(final, "sample_weight")
         weight = examples.weights(sample_weight)

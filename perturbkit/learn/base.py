@@ -147,9 +147,8 @@ class BaseClassifier(ClassifierMixin, CompositionEstimator):
         predicted = class_codes(self.predict(X), self.classes_)
         labels = pd.Series(np.ravel(by_sample(X, y, "outcome")))
         codes = class_codes(labels, self.classes_)
-        weight = ((codes >= 0) | ~unlabelled(labels)) * (
-            1 if sample_weight is None else np.array(sample_weight)
-        )
+        counted = (codes >= 0) | ~unlabelled(labels)
+        weight = counted if sample_weight is None else counted * np.array(sample_weight)
         return float(np.average(codes == predicted, weights=weight))
 
     def __sklearn_tags__(self) -> Tags:

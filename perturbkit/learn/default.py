@@ -21,9 +21,9 @@ from perturbkit.learn.base import (
 )
 from perturbkit.learn.covariates import encode, fit_covariates
 from perturbkit.learn.ensemble import Ensemble
+from perturbkit.learn.features import distinct_clades
 from perturbkit.learn.folds import Split, as_groups, make_splits
-from perturbkit.learn.ridge import distinct_clades
-from perturbkit.learn.synthesis import Method, as_augmenter, generator, parts_of
+from perturbkit.learn.synthesis import Method, as_augmenter, draw_seed, generator, parts_of
 from perturbkit.learn.training import TrainingSet
 from perturbkit.simplex import Array, closure
 
@@ -74,7 +74,7 @@ class _Default(CompositionEstimator):
             _inner_splits(examples.renumbered(self.cv), data, rows, groups, rng),
             None if groups is None else groups[rows],
             None if method is None else as_augmenter(method, parts[columns]),
-            seed=int(rng.integers(2**31 - 1)),
+            seed=draw_seed(rng),
         )
         self.weights_ = self.ensemble_.weights
         self.feature_importances_ = self.ensemble_.importance(table[rows])

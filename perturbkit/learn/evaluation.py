@@ -1,28 +1,26 @@
 """How well does a model predict, and does augmentation help? Cross-validated scores."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
-import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy import stats
 from sklearn.base import is_classifier
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from perturbkit import defaults
 from perturbkit.errors import InputError, unknown
-from perturbkit.learn import metrics
+from perturbkit.learn import metrics, score_tables
 from perturbkit.learn.augmented import AugmentedClassifier, AugmentedRegressor
 from perturbkit.learn.default import CompositionClassifier, CompositionRegressor
 from perturbkit.learn.labelled import Labelled, label, remarks
 from perturbkit.learn.maml import MAMLClassifier
+from perturbkit.learn.score_tables import BASELINE
 from perturbkit.learn.synthesis import Method, as_augmenter, check_amounts, generator
 from perturbkit.learn.validation import held_out, plan_folds, testable
 from perturbkit.simplex import Array
 
-BASELINE = "none"
 METHODS = ("aitchison_mixup", "feature_dropout", "cutmix")
 # The default's own augmented member is off, or the baseline would not be free of augmentation.
 _CLASSIFIERS = {
@@ -185,14 +183,14 @@ def cross_validate(
         notes.append(f"{unscored} of the {len(planned)} folds {why}.")
         if unscored > len(planned) - 2:
             raise InputError(f"{notes[-1]} The groups or cohorts leave too few to measure one.")
-    curves = pd.concat([_curves(name, held, data) for name, held in pooled.items()])
-    scores = _scores(by_fold, curves)
+    curves = pd.concat([score_tables.curves(name, held, data) for name, held in pooled.items()])
+    scores = score_tables.scores(by_fold, curves)
     if scores[f"{skill}_low"].max() <= metrics.CHANCE[skill]:
         notes.append("These folds do not show that the model is better than chance.")
     return Evaluation(
         scores=scores,
         differences=pd.DataFrame(
-            _differences(by_fold),
+            score_tables.differences(by_fold),
             columns=["method", "metric", "difference", "ci_low", "ci_high", "p_value"],
         ),
         reliability=curves.reset_index(drop=True),
@@ -228,61 +226,3 @@ def _estimator(model: Any, data: Labelled) -> Any:
     if data.classes and not hasattr(model, "predict_proba"):
         raise InputError(f"Calibration needs probabilities, and {type(model).__name__} gives none.")
     return model
-
-
-def _curves(method: str, held: list[tuple[Array, Array]], data: Labelled) -> pd.DataFrame:
-    y, p = map(np.concatenate, zip(*held, strict=True))
-    labels, repeats = data.classes or [data.outcome_name], len(y) / len(data.y)
-    n_bins, curves = int(np.clip(len(data.y) // 25, 2, 10)), []
-    for k in range(len(labels) == 2, len(labels)):
-        truth = y == k if data.classes else y
-        predicted, observed, sizes = metrics.reliability(truth, p[:, k], n_bins)
-        points = {"predicted": predicted, "observed": observed, "n": sizes / repeats}
-        curves.append(pd.DataFrame({"method": method, "label": labels[k], **points}))
-    return pd.concat(curves)
-
-
-def _scores(by_fold: pd.DataFrame, curves: pd.DataFrame) -> pd.DataFrame:
-    skill, error = by_fold.columns[-2:]
-    rows = []
-    for method, folds in by_fold.groupby("method", sort=False):
-        mean, low, high, _ = _t_test(folds[skill], folds["fold"].nunique())
-        curve = curves[curves["method"] == method]
-        gaps = (curve["predicted"] - curve["observed"]).abs()
-        rows.append(
-            {
-                "method": method,
-                skill: mean,
-                f"{skill}_sd": folds[skill].std(),
-                error: folds[error].mean(),
-                "calibration_error": np.average(gaps, weights=curve["n"]),
-                f"{skill}_low": max(low, metrics.LOWEST[skill]),
-                f"{skill}_high": min(high, 1.0),
-            }
-        )
-    return pd.DataFrame(rows)
-
-
-def _differences(by_fold: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
-    """Each method's scores less those without augmentation, fold by fold."""
-    for method in by_fold["method"].unique()[1:]:
-        for metric in by_fold.columns[-2:]:
-            wide = by_fold.pivot(index=["repeat", "fold"], columns="method", values=metric)
-            yield method, metric, *_t_test(wide[method] - wide[BASELINE], by_fold["fold"].nunique())
-
-
-def _t_test(values: pd.Series, n_folds: int) -> tuple[float, float, float, float]:
-    """The mean over folds, its 95% interval, and the p-value of its being zero.
-
-    The variance is widened because folds share training samples (Nadeau and Bengio).
-    """
-    values = values.dropna()
-    mean, t = values.mean(), stats.t(len(values) - 1)
-    error = np.sqrt(values.var() * (1 / len(values) + 1 / (n_folds - 1)))
-    margin = t.ppf(0.975) * error
-    return (
-        mean,
-        mean - margin,
-        mean + margin,
-        2 * t.sf(abs(mean) / error) if error else float(mean == 0),
-    )

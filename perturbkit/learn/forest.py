@@ -66,7 +66,7 @@ class Forest:
     def scores(self, z: Array, covariates: Array) -> Array:
         """The mean over trees: as it is for numbers, and as centred logs for classes."""
         leaves = self._leaves(np.hstack([z, covariates], dtype=np.float32))
-        mean: Any = sum(self.value[nodes] for nodes in leaves) / len(leaves)
+        mean: Any = sum(self.value.take(nodes, axis=0) for nodes in leaves) / len(leaves)
         if self.value.shape[1] == 1:
             return mean
         logs = np.log(mean + _VOTE_FLOOR)
@@ -77,11 +77,14 @@ class Forest:
 
     def _leaves(self, x: Array) -> Array:
         """The leaf (trees, samples) that each sample reaches."""
-        nodes = np.repeat(self.roots, len(x))
-        walking = np.arange(len(nodes))
+        # Flat arrays, because one index is looked up twice as fast as two.
+        n, cells, children = len(x), x.ravel(order="F"), self.children.ravel()
+        nodes = at = np.repeat(self.roots, n)
+        walking, samples = np.arange(len(nodes)), np.tile(np.arange(n), len(self.roots))
         while len(walking):
-            at = nodes[walking]
-            above = x[walking % len(x), self.feature[at]] > self.threshold[at]
-            nodes[walking] = onward = self.children[at, above.astype(int)]
-            walking = walking[onward > at]
-        return nodes.reshape(len(self.roots), len(x))
+            above = cells[self.feature[at] * n + samples] > self.threshold[at]
+            onward = children[2 * at + above]
+            goes_on = np.flatnonzero(onward > at)
+            walking, samples, at = walking[goes_on], samples[goes_on], onward[goes_on]
+            nodes[walking] = at
+        return nodes.reshape(len(self.roots), n)

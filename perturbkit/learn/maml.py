@@ -23,7 +23,7 @@ from perturbkit.errors import InputError
 from perturbkit.learn.base import BaseClassifier, encode_classes
 from perturbkit.learn.folds import make_splits
 from perturbkit.learn.metrics import auc, brier, class_probabilities
-from perturbkit.learn.synthesis import generator
+from perturbkit.learn.synthesis import draw_seed, generator
 from perturbkit.learn.transformers import CLR
 from perturbkit.simplex import Array, closure
 
@@ -63,7 +63,7 @@ class MAMLClassifier(BaseClassifier):
         if not splits:
             raise InputError("No training fold holds two classes, so nothing can be compared.")
         neighbours = min(9, *(len(train) for train, _ in splits))
-        grid = _grid(self.n_trees, neighbours, int(rng.integers(2**31 - 1)))
+        grid = _grid(self.n_trees, neighbours, draw_seed(rng))
         # A candidate that converges badly, or divides by zero, is judged by its score.
         with warnings.catch_warnings(), np.errstate(divide="ignore", invalid="ignore"):
             warnings.simplefilter("ignore", ConvergenceWarning)

@@ -14,6 +14,11 @@ CHANCE = {"auc": 0.5, "r2": 0.0}
 LOWEST = {"auc": 0.0, "r2": -np.inf}
 
 
+def shown_columns(n_targets: int) -> range:
+    """The columns of a prediction to report. Of two classes, the first only mirrors the second."""
+    return range(1 if n_targets == 2 else 0, n_targets)
+
+
 def class_probabilities(model: Any, z: Array, n_classes: int) -> Array:
     """A model's probabilities, with zero for a class that it was not trained on."""
     probabilities = np.zeros((len(z), n_classes))

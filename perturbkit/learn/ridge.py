@@ -1,23 +1,18 @@
 """The linear members of the default model."""
 
-from collections.abc import Sequence
-from typing import Self
-
 import attrs
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 from sklearn.linear_model import RidgeCV
 
+from perturbkit.learn.features import Features
 from perturbkit.learn.training import Member, TrainingSet
-from perturbkit.perturbations.augmenter import detection_limits
+from perturbkit.perturbations.augmenter import usual_detection_limit
 from perturbkit.simplex import Array, closure, clr
-from perturbkit.study.lineage import clades_of
 
 #: By name, in units of a sample's mean squared norm.
 PENALTIES = {"ridge": 2.0, "light ridge": 0.1}
-# The next four were chosen on microbiome tables; results change little around them.
-# A zero lies this many times below the detection limit, so that presence itself counts.
-_ZERO_GAP = 30
+# The next three were chosen on microbiome tables; results change little around them.
 # A clade repeats what its parts say, so it gets less weight than one of them.
 _CLADE_WEIGHT = 0.7
 _EVIDENCE_POWER = 0.75
@@ -27,48 +22,6 @@ _COVARIATE_PENALTY = 1.0
 # Wider tables are sparse as a rule, and a log-contrast then only costs time.
 _MOST_CONTRASTED = 200
 _CONTRAST_PENALTIES = np.logspace(-2, 4, 13)
-
-
-def distinct_clades(lineages: Sequence[str]) -> list[list[int]]:
-    """The parts in each distinct clade, at any rank, that has several parts but not all."""
-    members = clades_of(lineages)
-    distinct = {tuple(parts) for parts in members.values() if 1 < len(parts) < len(lineages)}
-    return [list(parts) for parts in sorted(distinct)]
-
-
-@attrs.frozen(eq=False)
-class Features:
-    """Two views of the shares of parts and clades. Both are 0 where a share is 0.
-
-    One is log(1 + share / `unit`). The other is the share's rank among the training samples, of
-    which those that lack the part come first. Each sample is scaled to unit length in each view,
-    so that a richer or deeper one does not get a more extreme score.
-    """
-
-    #: (parts, parts + clades): 1 where a part counts toward a column.
-    membership: sparse.csr_array
-    unit: float
-    #: The sorted `_keys` of the training samples.
-    seen: Array
-    n_samples: int
-
-    @classmethod
-    def fit(cls, z: Array, clades: list[list[int]]) -> Self:
-        d = z.shape[1]
-        columns = [[part] for part in range(d)] + clades
-        starts = np.cumsum([0, *map(len, columns)])
-        cells = np.ones(starts[-1]), np.concatenate(columns), starts
-        membership = sparse.csc_array(cells, shape=(d, len(columns))).tocsr()
-        unit = float(np.median(detection_limits(z))) / _ZERO_GAP
-        return cls(membership, unit, np.sort(_keys(_sums(z, membership))), len(z))
-
-    def views(self, z: Array) -> list[sparse.csc_array]:
-        shares = _sums(z, self.membership)
-        keys = _keys(shares)
-        ends = self.seen.searchsorted(np.arange(1, shares.shape[1] + 1) << 32)
-        at_least_as_large = ends[keys >> 32] - self.seen.searchsorted(keys)
-        ranks = self.n_samples + 1.0 - at_least_as_large
-        return [_unit_rows(shares, values) for values in (np.log1p(shares.data / self.unit), ranks)]
 
 
 @attrs.frozen(eq=False)
@@ -141,8 +94,8 @@ def fit_linear(data: TrainingSet) -> dict[str, Member]:
     def unexplained(x: Array) -> Array:
         return x - design @ (regress @ x)
 
-    features, targets = Features.fit(data.z, data.clades), unexplained(data.targets)
-    views, slopes = features.views(data.z), []
+    features, views = Features.fit(data.z, data.clades)
+    targets, slopes = unexplained(data.targets), []
     for view in views:
         x = unexplained(view.toarray(order="C"))
         scale = _scale(x, targets)
@@ -154,7 +107,7 @@ def fit_linear(data: TrainingSet) -> dict[str, Member]:
         fitted = sum(x @ slopes for x, slopes in zip(views, by_view, strict=True))
         members[name] = Ridge(features, by_view, regress @ fitted)
     if data.z.shape[1] <= _MOST_CONTRASTED and len(targets) > 1:
-        floor = float(np.median(detection_limits(data.z))) / 2
+        floor = usual_detection_limit(data.z) / 2
         x = _log_ratios(data.z, floor)
         ridge = RidgeCV(_CONTRAST_PENALTIES).fit(unexplained(x), targets)
         contrast = np.atleast_2d(ridge.coef_).T
@@ -166,26 +119,6 @@ def fit_linear(data: TrainingSet) -> dict[str, Member]:
 
 def _log_ratios(z: Array, floor: float) -> Array:
     return clr(np.where(z > 0, z, floor))
-
-
-def _sums(z: Array, membership: sparse.csr_array) -> sparse.csc_array:
-    """By column, so that looking up the ranks of one part stays within the processor's cache."""
-    return (sparse.csr_array(z) @ membership).tocsc()
-
-
-def _keys(shares: sparse.csc_array) -> Array:
-    """For each stored share, a whole number that sorts by column and then by size.
-
-    Positive floats sort as their bits do. Single precision also keeps the rounding of closure
-    from breaking ties.
-    """
-    columns = np.repeat(np.arange(shares.shape[1], dtype=np.int64), np.diff(shares.indptr))
-    return columns << 32 | shares.data.astype(np.float32).view(np.int32)
-
-
-def _unit_rows(like: sparse.csc_array, values: Array) -> sparse.csc_array:
-    lengths = np.sqrt(np.bincount(like.indices, values**2))
-    return sparse.csc_array((values / lengths[like.indices], like.indices, like.indptr), like.shape)
 
 
 def _with_intercept(covariates: Array) -> Array:

@@ -21,6 +21,7 @@ Method = str | Augmenter | Perturbation
 NEIGHBOURS = 5
 #: More synthetic samples for each real one teach a model nothing, and only fill the disk.
 MOST_FACTOR = 1000
+_SEEDS = 2**31 - 1
 
 
 @attrs.frozen(eq=False)
@@ -109,10 +110,15 @@ def check_amounts(factor: Any, shape: tuple[int, ...], synthetic_share: Any = 0.
 def generator(random_state: Any) -> np.random.Generator:
     """A generator from a scikit-learn `random_state`. None never reads the global state."""
     if isinstance(random_state, np.random.RandomState):
-        random_state = random_state.randint(2**31 - 1)
+        random_state = random_state.randint(_SEEDS)
     if isinstance(random_state, Integral) and random_state < 0:
         raise InputError(f"The seed must not be negative; it is {random_state}.")
     return np.random.default_rng(random_state)
+
+
+def draw_seed(rng: np.random.Generator) -> int:
+    """A seed for scikit-learn or PyTorch."""
+    return int(rng.integers(_SEEDS))
 
 
 def _partners(
@@ -136,10 +142,13 @@ def _partners(
 
 
 def _position_among(parts: Any) -> Callable[[Any], int]:
+    positions: dict[Any, int] = {}
+    for column, part in enumerate(parts):
+        positions.setdefault(part, column)
+
     def position(label: Any) -> int:
-        labels = list(parts)
-        if label not in labels:
-            raise unknown("part", label, labels)
-        return labels.index(label)
+        if label not in positions:
+            raise unknown("part", label, positions)
+        return positions[label]
 
     return position

@@ -10,7 +10,7 @@ from perturbkit import simplex
 from perturbkit.errors import InputError, unknown
 from perturbkit.learn.base import CompositionEstimator
 from perturbkit.learn.synthesis import parts_of
-from perturbkit.perturbations.augmenter import detection_limits
+from perturbkit.perturbations.augmenter import usual_detection_limit
 from perturbkit.simplex import Array
 
 
@@ -35,7 +35,7 @@ class _WithoutZeros(TransformerMixin, CompositionEstimator):
         """Record the parts, and the share `delta_` that will stand in for a zero."""
         z = simplex.closure(self._fit_table(X))
         if self.delta is None:
-            self.delta_ = float(np.median(detection_limits(z))) / 2
+            self.delta_ = usual_detection_limit(z) / 2
         elif isinstance(self.delta, Real) and 0 < self.delta < 1:
             self.delta_ = float(self.delta)
         else:

@@ -12,6 +12,7 @@ from perturbkit.errors import InputError, listing
 from perturbkit.learn.base import AssumptionWarning
 from perturbkit.learn.folds import make_splits
 from perturbkit.learn.labelled import Labelled
+from perturbkit.learn.synthesis import draw_seed
 from perturbkit.simplex import Array
 
 
@@ -51,17 +52,16 @@ def plan_folds(
         if not isinstance(value, Integral) or value < least:
             raise InputError(f"`{name}` must be a whole number, {least} or more, not {value!r}.")
 
-    def seed() -> int:
-        return int(rng.integers(2**31 - 1))
-
     if data.cohorts is not None:
-        return [Fold(0, *split, seed()) for split in _by_cohort(data.cohorts, data.groups)], []
+        return [
+            Fold(0, *split, draw_seed(rng)) for split in _by_cohort(data.cohorts, data.groups)
+        ], []
     classes, notes = data.classes is not None, []
     if classes and (most := int(np.sort(_class_sizes(data))[-2])) < folds:
         notes.append(f"The classes are too small for {folds} folds, so there are {most}.")
         folds = most
     planned = [
-        Fold(repeat, k, *split, seed())
+        Fold(repeat, k, *split, draw_seed(rng))
         for repeat in range(repeats)
         for k, split in enumerate(make_splits(folds, data.y, data.groups, rng, classes=classes))
     ]

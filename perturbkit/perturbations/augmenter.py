@@ -143,3 +143,8 @@ def detection_limits(z: Array) -> Array:
     """
     smallest = np.where(z > 0, z, 1).min(axis=1)
     return np.minimum(smallest, np.median(smallest))
+
+
+def usual_detection_limit(z: Array) -> float:
+    """The median of the closed samples' `detection_limits`."""
+    return float(np.median(detection_limits(z)))

@@ -19,6 +19,7 @@ _FAR = 60.0  # a place this far out is the end of the path, to within rounding
 _SLOWEST_DECAY = 0.08  # a tail that decays more slowly than this counts as divergent
 _SETTLED = 1e-11  # a step of Newton's method this short is the last
 _MOST_STEPS = 200  # far more than bisection needs to get there
+_DIFFERENCE_STEP = 2e-3  # balances the error of an extrapolated difference against rounding
 
 
 class Clock(ABC):
@@ -98,17 +99,21 @@ class StatisticClock(Clock):
             return self.time(rows, stop) - self.time(rows, start)
 
     def rate(self, rows: Array, u: Array) -> Array:
-        step = 2e-3  # for a five-point difference, this balances its error against rounding
-        around = u + step * np.array([[-2], [-1], [1], [2]])
-        values = self.evaluate(rows, expit(around), expit(-around))
-        with np.errstate(invalid="ignore"):
-            return (8 * (values[2] - values[1]) - (values[3] - values[0])) / (12 * step)
+        return self._difference(rows, u, _DIFFERENCE_STEP)
 
+    def _difference(self, rows: Array, u: Array, step: float) -> Array:
+        around = u + np.array([[-step], [step]])
+        before, after = self.evaluate(rows, expit(around), expit(-around))
+        with np.errstate(invalid="ignore"):
+            return (after - before) / (2 * step)
+
+    @np.errstate(invalid="ignore")
     def speed(self, rows: Array, u: Array) -> Array:
         """The speed at which the statistic rises at unit rate."""
         # Closer to the ends than this, differences of the statistic are mostly rounding error.
         u = np.clip(u, -21, 21)
-        rate = self.rate(rows, u)
+        # Richardson's extrapolation. Newton's method corrects itself, and needs none.
+        rate = (4 * self.rate(rows, u) - self._difference(rows, u, 2 * _DIFFERENCE_STEP)) / 3
         lost = np.abs(rate) < 1e-10 * np.abs(self.time(rows, u))
         with np.errstate(divide="ignore"):
             speed = self.lines.length[rows] * expit(u) * expit(-u) / rate

@@ -57,8 +57,10 @@ class Transfer(Perturbation):
 
     def defined(self, z: Array) -> Array:
         # An empty target of several parts gives no proportions to share the mass in.
+        if self.masks(z.shape[1])[1].sum() == 1:
+            return np.ones(len(z), dtype=bool)
         source, target = self.totals(z)
-        return (target > 0) | (source == 0) | (self.masks(z.shape[1])[1].sum() == 1)
+        return (target > 0) | (source == 0)
 
     def endpoint(self, z: Array) -> Array:
         source, target = self.masks(z.shape[1])

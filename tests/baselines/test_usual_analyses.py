@@ -97,7 +97,7 @@ def test_a_coefficient_that_rests_on_one_sample_has_no_p_value():
     found = frame(z.assign(once=np.eye(len(z))[0]), y, "log_contrast")
     assert found["estimate"].sum() == pytest.approx(0, abs=1e-10)
     assert list(found["p_value"].isna()) == [False] * 6 + [True]
-    assert "Only 1 sample" in found["note"][6]
+    assert "Too few samples have this part: 1," in found["note"][6]
 
 
 def test_a_wide_table_needs_the_penalty():

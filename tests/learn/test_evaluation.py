@@ -11,8 +11,8 @@ from sklearn.pipeline import make_pipeline
 import perturbkit as pk
 from perturbkit import InputError
 from perturbkit.learn import CLR, augment, evaluate, metrics
-from perturbkit.learn.evaluation import _differences
 from perturbkit.learn.maml import logistic
+from perturbkit.learn.score_tables import differences
 
 LOGISTIC = {"model": make_pipeline(CLR(), logistic(penalty=10)), "n_jobs": 1, "repeats": 1}
 
@@ -29,7 +29,7 @@ def test_the_interval_allows_for_shared_training_samples():
     change = np.array([0.0, 0.01, 0.02, 0.03, 0.04])
     auc = np.concatenate([np.full(5, 0.7), 0.7 + change])
     folds = pd.DataFrame({"method": ["none"] * 5 + ["m"] * 5, "fold": [*range(5)] * 2})
-    _, _, mean, low, high, _ = next(_differences(folds.assign(repeat=0, auc=auc, brier=0)))
+    _, _, mean, low, high, _ = next(differences(folds.assign(repeat=0, auc=auc, brier=0)))
     margin = 2.7764 * np.sqrt(0.00025 * (1 / 5 + 1 / 4))
     assert (mean, low, high) == pytest.approx((0.02, 0.02 - margin, 0.02 + margin), abs=1e-5)
 

@@ -20,6 +20,9 @@ from perturbkit.perturbations.shares import collapse
 from perturbkit.simplex import Array, closure
 
 LAWS: list[Law] = []
+_NOT_TANGENT = (
+    "on the simplex, gains and losses that do not cancel, or a loss from a part that is zero."
+)
 
 
 def _law(statement: str, cause: str, kind: type = Perturbation, moving_only: bool = False) -> Any:
@@ -93,12 +96,13 @@ def positive_speed(probe: Probe) -> Array:
 
 @_law(
     "the velocity is tangent to the domain.",
-    "on the simplex, gains and losses that do not cancel, or a loss from a part that is zero.",
+    _NOT_TANGENT,
     FlowPerturbation,
     moving_only=True,
 )
 def tangent_velocity(probe: Probe) -> Array:
-    return ~probe.effect.domain.is_tangent(probe.z, probe.effect.direction(probe.z))
+    # As `tangent_direction`, but before any law that has the solver follow the field.
+    return probe.leaves_domain()
 
 
 @_law(
@@ -189,12 +193,12 @@ def unit_direction(probe: Probe) -> Array:
 
 @_law(
     "the direction is tangent to the domain.",
-    "on the simplex, gains and losses that do not cancel, or a loss from a part that is zero.",
+    _NOT_TANGENT,
     DirectionalPerturbation,
     moving_only=True,
 )
 def tangent_direction(probe: Probe) -> Array:
-    return ~probe.effect.domain.is_tangent(probe.z, probe.effect.direction(probe.z))
+    return probe.leaves_domain()
 
 
 @_law(

@@ -44,6 +44,10 @@ class Probe:
         """ψ at each of the steps."""
         return [self.effect.psi(self.z, step) for step in self.steps]
 
+    def leaves_domain(self) -> Array:
+        """Rows where the direction points off the domain."""
+        return ~self.effect.domain.is_tangent(self.z, self.effect.direction(self.z))
+
     def differs(self, read: Reading, z: Array, expected: Array, tolerance: float = 1e-6) -> Array:
         """Rows where the reading at z is not `expected`, by more than rounding in z explains."""
         found, expected = _as_rows(read(self.effect, z)), _as_rows(expected)

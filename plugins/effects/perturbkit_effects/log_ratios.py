@@ -85,9 +85,10 @@ class Balance(_AtFixedRates):
 
     @property
     def screened(self) -> str:
-        return "source" if self.source is None and self.target is not None else "target"
+        return self._transfer().screened
 
     def check_parameters(self) -> None:
+        super().check_parameters()
         self._transfer()  # refuses sets that overlap
 
     def wording(self) -> tuple[str, float]:

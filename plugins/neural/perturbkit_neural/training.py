@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from perturbkit.errors import InputError
 from perturbkit.learn import CLR
 from perturbkit.learn.base import BaseClassifier, distinct_rows, encode_classes
-from perturbkit.learn.synthesis import generator
+from perturbkit.learn.synthesis import draw_seed, generator
 from perturbkit.simplex import Array, closure, clr
 
 
@@ -40,7 +40,7 @@ def seeded(random_state: Any) -> Iterator[np.random.Generator]:
     """Seed PyTorch inside the block, and give the caller's own state back afterwards."""
     rng = generator(random_state)
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
-        torch.default_generator.manual_seed(int(rng.integers(2**31 - 1)))
+        torch.default_generator.manual_seed(draw_seed(rng))
         yield rng
 
 
