@@ -26,6 +26,8 @@ def cases(scratch: Path) -> Iterator[object]:
             yield Case(f"differential, {job}", ours, f"scikit-bio's {peer.__name__}", theirs, 2)
         ours, theirs = partial(overall, counts, arm), partial(permanova, counts, arm)
         yield Case(f"overall test, {job}", ours, "scikit-bio's permanova", theirs, 2)
+        alone = pk.screen(counts, arm).overall  # it keeps its answer, so only one run counts
+        yield Case(f"the same, after the screen, {job}", alone, "permanova", theirs, 2, runs=1)
 
 
 def case_control(path: Path) -> tuple[pd.DataFrame, pd.Series]:

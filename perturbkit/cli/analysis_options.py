@@ -1,27 +1,20 @@
-"""The options that the analysis commands share."""
+"""The options that the analysis commands share: the outcome, the adjustment and the fitting."""
 
-import ast
 import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from perturbkit import defaults
+from perturbkit.cli.bundles import option
 from perturbkit.cli.columns import column, columns, in_order
 from perturbkit.cli.grouping import groups
-from perturbkit.errors import InputError, unknown
+from perturbkit.errors import InputError
 
 if TYPE_CHECKING:
     from perturbkit.io import Study
-    from perturbkit.perturbations import Perturbation
 
 
 _DESIGN = "Study design"
-
-
-def option(name: str, metavar: str | None, help: str, panel: str | None = None) -> Any:
-    return typer.Option(name, metavar=metavar, help=help, rich_help_panel=panel)
 
 
 Folds = Annotated[int, option("--folds", "N", "Folds for cross-fitting.", "Fitting")]
@@ -146,90 +139,3 @@ class EngineOptions:
 
     def keywords(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
-
-
-@dataclasses.dataclass(frozen=True)
-class EffectOptions:
-    """Which perturbations, with which parameters."""
-
-    effect: Annotated[
-        list[str] | None,
-        option("--effect", "NAME", "One from `perturbkit list`. Repeat for several."),
-    ] = None
-    part: Annotated[
-        list[str] | None, option("--part", "PART", "A part to change. Repeat for several.")
-    ] = None
-    source: Annotated[
-        list[str] | None, option("--source", "PART", "A part that loses mass. Repeat for several.")
-    ] = None
-    target: Annotated[
-        list[str] | None, option("--target", "PART", "A part that gains it. Repeat for several.")
-    ] = None
-    param: Annotated[
-        list[str] | None, option("--param", "KEY=VALUE", "Another parameter of the effect.")
-    ] = None
-
-    def perturbations(self, *, aimed: bool) -> "list[Perturbation] | None":
-        """The effects. If `aimed`, each goes to the parts named; else a screen fills them in."""
-        from perturbkit import registry
-
-        given = self._parameters()
-        if not self.effect:
-            if aimed or given:
-                raise InputError("Name an effect with --effect. `perturbkit list` shows them.")
-            return None
-        entries = [registry.current().find("effect", name) for name in dict.fromkeys(self.effect)]
-        known = {key for entry in entries for key in entry.parameters}
-        for key in given.keys() - known:
-            raise unknown("parameter", key, sorted(known))
-        effects = []
-        for entry in entries:
-            kind: Any = entry.factory
-            # Labels stay text: the part called 001 is not the number 1.
-            own: dict[str, Any] = {}
-            for key in given.keys() & entry.parameters:
-                if key in kind.set_fields:
-                    own[key] = given[key]
-                elif len(given[key]) > 1:
-                    raise InputError(f"{entry.name} takes one value of {key}, not {given[key]}.")
-                else:
-                    own[key] = given[key][0] if key in kind.part_fields else _literal(given[key][0])
-            effect = registry.perturbation(entry.name, **own)
-            if not (aimed and self.part):
-                effects.append(effect)
-            elif effect.screened in effect.part_fields:
-                effects += [effect.aimed_at([part]) for part in self.part]
-            else:
-                effects.append(effect.aimed_at(self.part))
-        return effects
-
-    def _parameters(self) -> dict[str, list[str]]:
-        given = {
-            key: list(parts)
-            for key, parts in [("source", self.source), ("target", self.target)]
-            if parts
-        }
-        for setting in self.param or []:
-            key, equals, value = setting.partition("=")
-            if not equals:
-                raise InputError(f"--param takes KEY=VALUE, not {setting!r}.")
-            given.setdefault(key.strip(), []).append(value)
-        return given
-
-
-def _literal(text: str) -> Any:
-    """A number, list or mapping as Python writes it; anything else is text."""
-    try:
-        return ast.literal_eval(text.strip())
-    except (ValueError, SyntaxError):
-        return text
-
-
-Sets = Annotated[
-    str | None,
-    option(
-        "--sets",
-        "RANK|FILE",
-        "Screen the clades of a rank, or the sets in a file with columns part and set.",
-    ),
-]

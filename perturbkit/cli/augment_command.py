@@ -2,12 +2,13 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from perturbkit import defaults
 from perturbkit.cli.learning_options import Numeric
+from perturbkit.cli.output_options import record
 from perturbkit.cli.study_options import StudyOptions
 from perturbkit.cli.terminal import say, show_notes
 from perturbkit.errors import listing
@@ -34,14 +35,14 @@ def run(
     ] = defaults.SEED,
 ) -> None:
     """Write a training table with synthetic samples added, labelled, weighted and marked."""
-    from perturbkit.io import check_output, run_record, write_table
+    from perturbkit.io import check_output, write_table
     from perturbkit.learn import augment
     from perturbkit.learn.synthesis import check_amounts
 
     check_amounts(factor, (0, 0), synthetic_share)  # before a large table is read
     check_output(output, study.paths)
     loaded = study.load()
-    options: dict = {
+    options: dict[str, Any] = {
         "method": method,
         "factor": factor,
         "synthetic_share": synthetic_share,
@@ -50,7 +51,7 @@ def run(
     }
     result = augment(loaded.table, loaded.column(outcome), **options)
     options |= {"outcome": outcome, **dataclasses.asdict(study)}
-    write_table(result.to_frame(), output, run_record(options, study.paths))
+    write_table(result.to_frame(), output, record(options, study.paths))
 
     n_synthetic = result.details["synthetic"].sum()
     say(f"Wrote {output}: {len(result.table) - n_synthetic:,} real and {n_synthetic:,} synthetic.")

@@ -9,9 +9,10 @@ from perturbkit.cli.analysis_options import (
     Repeats,
     Seed,
     Workers,
-    option,
 )
-from perturbkit.cli.output_options import ResultOutput, show_frame
+from perturbkit.cli.bundles import option
+from perturbkit.cli.output_options import ResultOutput
+from perturbkit.cli.printing import show_frame
 from perturbkit.cli.study_options import StudyOptions
 from perturbkit.cli.terminal import say
 from perturbkit.errors import InputError
@@ -53,6 +54,7 @@ def run(
 ) -> None:
     """Run one of the usual analyses, for comparison."""
     from perturbkit import api
+    from perturbkit.report.summary import ROWS
 
     as_path = pseudocount_path or len(pseudocount or ()) > 1
     if as_path and (output.report or output.simultaneous or output.contrast or shuffles):
@@ -72,5 +74,5 @@ def run(
     path = api.pseudocount_path(study.table, pseudocounts=pseudocount, **keywords)
     output.write(path, settings | path.attrs, files.paths)
     say("The coefficients that move the most with the pseudocount:")
-    moving = api.baselines.pseudocount_ranges(path).head(output.top)
+    moving = api.baselines.pseudocount_ranges(path).head(ROWS if output.top is None else output.top)
     show_frame(moving, text_columns=len(moving.columns) - 2)

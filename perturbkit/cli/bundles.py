@@ -1,10 +1,19 @@
-"""Options that several commands share are declared once, as the fields of a dataclass."""
+"""Declaring options. Those that several commands share are the fields of one dataclass."""
 
 import dataclasses
 import functools
 import inspect
 from collections.abc import Callable
 from typing import Any
+
+import typer
+
+
+def option(
+    name: str, metavar: str | None, help: str, panel: str | None = None, least: int | None = None
+) -> Any:
+    """An option, for `Annotated`. `panel` is its heading in the help."""
+    return typer.Option(name, metavar=metavar, help=help, rich_help_panel=panel, min=least)
 
 
 def with_bundles(command: Callable[..., None]) -> Callable[..., None]:
@@ -22,9 +31,8 @@ def with_bundles(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**values: Any) -> None:
         for name, bundle in bundles.items():
-            values[name] = bundle(
-                **{f.name: values.pop(f.name) for f in dataclasses.fields(bundle)}
-            )
+            own = {field.name: values.pop(field.name) for field in dataclasses.fields(bundle)}
+            values[name] = bundle(**own)
         command(**values)
 
     keywords = [p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in flat]

@@ -4,7 +4,8 @@ from typing import Annotated
 import typer
 
 from perturbkit import defaults
-from perturbkit.cli.analysis_options import EffectOptions, option
+from perturbkit.cli.bundles import option
+from perturbkit.cli.effect_options import EffectOptions
 from perturbkit.cli.terminal import say
 
 

@@ -23,10 +23,10 @@ def columns(study: "Study", specs: list[str] | None) -> "pd.DataFrame | None":
     header = [] if study.metadata is None else list(map(str, study.metadata.columns))
     names = []
     for spec in specs or []:
-        is_pattern = header and not set(spec).isdisjoint("*?,:")
-        names += (
-            [header[k] for k in select(header, [spec], "the metadata")] if is_pattern else [spec]
-        )
+        if header and not set(spec).isdisjoint("*?,:"):
+            names += [header[k] for k in select(header, [spec], "the metadata")]
+        else:
+            names.append(spec)
     found = {own.name: own for own in map(study.column, names)}
     return pd.concat(found.values(), axis=1) if found else None
 

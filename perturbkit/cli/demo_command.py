@@ -1,8 +1,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from perturbkit.cli.analysis_options import option
-from perturbkit.cli.output_options import record, show_blocks, show_frame
+from perturbkit.cli.bundles import option
+from perturbkit.cli.output_options import record
+from perturbkit.cli.printing import show_blocks, show_frame
 from perturbkit.cli.terminal import say
 from perturbkit.errors import InputError
 

@@ -2,9 +2,11 @@ from typing import Annotated, Any
 
 import typer
 
-from perturbkit.cli.analysis_options import AdjustmentOptions, Level, option
+from perturbkit.cli.analysis_options import AdjustmentOptions, Level
+from perturbkit.cli.bundles import option
 from perturbkit.cli.columns import column, columns, in_order
-from perturbkit.cli.output_options import ReportOutput, show_blocks
+from perturbkit.cli.output_options import ReportOutput
+from perturbkit.cli.printing import show_blocks
 from perturbkit.cli.study_options import StudyOptions
 from perturbkit.defaults import LEVEL, RELATIVE_TO
 
@@ -36,7 +38,7 @@ def run(
         str, option("--relative-to", "WHAT", "What is unchanged: the typical part, or the total.")
     ] = RELATIVE_TO,
     level: Level = LEVEL,
-    top: Annotated[int, option("--top", "N", "How many rows to print.", "Output")] = 10,
+    top: Annotated[int, option("--top", "N", "How many rows to print.", "Output", least=0)] = 10,
 ) -> None:
     """Find the parts that differ between groups, or with a number, and their fold changes."""
     from perturbkit.api import differential

@@ -1,12 +1,8 @@
 from typing import Annotated
 
-from perturbkit.cli.analysis_options import (
-    AdjustmentOptions,
-    EffectOptions,
-    EngineOptions,
-    OutcomeOptions,
-    option,
-)
+from perturbkit.cli.analysis_options import AdjustmentOptions, EngineOptions, OutcomeOptions
+from perturbkit.cli.bundles import option
+from perturbkit.cli.effect_options import EffectOptions
 from perturbkit.cli.output_options import ResultOutput
 from perturbkit.cli.study_options import StudyOptions
 

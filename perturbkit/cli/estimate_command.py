@@ -1,9 +1,5 @@
-from perturbkit.cli.analysis_options import (
-    AdjustmentOptions,
-    EffectOptions,
-    EngineOptions,
-    OutcomeOptions,
-)
+from perturbkit.cli.analysis_options import AdjustmentOptions, EngineOptions, OutcomeOptions
+from perturbkit.cli.effect_options import EffectOptions
 from perturbkit.cli.output_options import ResultOutput
 from perturbkit.cli.study_options import StudyOptions
 

@@ -4,9 +4,10 @@ import dataclasses
 from typing import TYPE_CHECKING, Annotated, Any
 
 from perturbkit import defaults
-from perturbkit.cli.analysis_options import option
-from perturbkit.cli.learning_options import LearningOptions, score_text
-from perturbkit.cli.output_options import TableOutput, record
+from perturbkit.cli.bundles import option
+from perturbkit.cli.learning_options import LearningOptions
+from perturbkit.cli.output_options import TableOutput
+from perturbkit.cli.printing import score_text
 from perturbkit.cli.study_options import StudyOptions
 from perturbkit.cli.terminal import say, show_notes, show_table
 
@@ -32,7 +33,6 @@ def run(
     jobs: Annotated[int, option("--jobs", "N", "Processes; -1 is one per core.")] = -1,
 ) -> None:
     """Cross-validate a classifier or a regressor, without and with each augmentation."""
-    from perturbkit.io import write_table
     from perturbkit.learn.evaluation import METHODS, evaluate
 
     output.check(files.paths)
@@ -41,10 +41,8 @@ def run(
     options |= {"repeats": repeats, "factor": factor}
     result = evaluate(study.table, **learning.keywords(study), n_jobs=jobs, **options)
     settings = options | dataclasses.asdict(learning) | dataclasses.asdict(files)
-    if output.output:
-        by_cohort = {"cohorts": result.folds} if learning.cohort else {}
-        write_table(result.to_frame(), output.output, record(settings, files.paths), by_cohort)
-        say(f"Wrote {output.output}.")
+    by_cohort = {"cohorts": result.folds} if learning.cohort else {}
+    output.write(result.to_frame(), settings, files.paths, by_cohort)
     learning.show_plan(result.classes, result.folds)
     _show(result)
 

@@ -4,9 +4,11 @@ import dataclasses
 from typing import Annotated
 
 from perturbkit import defaults
-from perturbkit.cli.analysis_options import EffectOptions, Sets, option
+from perturbkit.cli.bundles import option
+from perturbkit.cli.effect_options import EffectOptions, Sets
 from perturbkit.cli.learning_options import ModelFile, covariates_for
-from perturbkit.cli.output_options import TableOutput, show_frame
+from perturbkit.cli.output_options import TableOutput
+from perturbkit.cli.printing import show_frame
 from perturbkit.cli.screen_inputs import load_screen
 from perturbkit.cli.study_options import StudyOptions
 from perturbkit.cli.terminal import say

@@ -1,4 +1,4 @@
-"""The options and the printing that the prediction commands share."""
+"""The options that the prediction commands share."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from perturbkit import defaults
-from perturbkit.cli.analysis_options import Seed, option
+from perturbkit.cli.analysis_options import Seed
+from perturbkit.cli.bundles import option
 from perturbkit.cli.columns import column, columns
 from perturbkit.cli.grouping import NO_GROUP, groups
-from perturbkit.cli.terminal import say, show_table
+from perturbkit.cli.printing import show_scores
+from perturbkit.cli.terminal import say
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -72,22 +74,6 @@ class LearningOptions:
         if self.cohort:
             rows = folds.drop(columns="repeat").rename(columns={"fold": self.cohort})
             show_scores(rows, text_columns=rows.columns.get_loc("n"))
-
-
-def show_scores(frame: "pd.DataFrame", text_columns: int) -> None:
-    """Print a table of labels, counts and scores."""
-    from perturbkit.learn.metrics import NAMES
-
-    rows = [[score_text(cell) for cell in row] for row in frame.itertuples(index=False)]
-    headers = [NAMES.get(name, name) for name in frame.columns]
-    show_table(headers, rows, text_columns=text_columns)
-
-
-def score_text(value: object) -> str:
-    """A score to three decimals, or to three digits where the outcome's unit makes it tiny."""
-    if not isinstance(value, float):
-        return str(value)
-    return "" if value != value else f"{value:.3g}" if 0 < abs(value) < 1e-3 else f"{value:.3f}"
 
 
 def covariates_for(model: "Model", study: "Study") -> "pd.DataFrame | None":

@@ -1,4 +1,4 @@
-"""Where results go, and how they are shown."""
+"""The options for where results go, and for what is shown of them."""
 
 import dataclasses
 import shlex
@@ -7,17 +7,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from rich.console import Console
-
-from perturbkit.cli.analysis_options import option
-from perturbkit.cli.pooled_output import show_pooled
-from perturbkit.cli.terminal import plain, say, show_table
+from perturbkit.cli.bundles import option
+from perturbkit.cli.printing import show_blocks, show_pooled
+from perturbkit.cli.terminal import say
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from perturbkit.api import Result
-    from perturbkit.report.text import Block
 
 PAGE_SUFFIXES = (".html", ".htm")
 
@@ -48,10 +45,11 @@ class TableOutput:
         tables: "dict[str, pd.DataFrame] | None" = None,
     ) -> None:
         from perturbkit.io import write_table
+        from perturbkit.report.text import counted
 
         if self.output:
             write_table(frame, self.output, record(settings, inputs), tables)
-            say(f"Wrote {len(frame):,} rows to {self.output}.")
+            say(f"Wrote {counted(len(frame), 'row')} to {self.output}.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,7 +86,7 @@ class ResultOutput(ReportOutput):
     """The table, the report and the summary of a result."""
 
     top: Annotated[
-        int | None, option("--top", "N", "How many rows of each table to print.", "Output")
+        int | None, option("--top", "N", "How many rows of each table to print.", "Output", least=0)
     ] = None
     simultaneous: Annotated[
         bool,
@@ -116,6 +114,7 @@ class ResultOutput(ReportOutput):
         result = result.simultaneous() if self.simultaneous else result
         if answers:
             result.answers()
+        most = summary.ROWS if self.top is None else self.top
         pooled = None
         if self.pool:
             from perturbkit.api.cohorts import pool_subgroups
@@ -125,7 +124,7 @@ class ResultOutput(ReportOutput):
         show_blocks(summary.blocks(result, self.top))
         if pooled is not None:
             say("\nPooled over the cohorts", "bold")
-            show_pooled(pooled, summary.ROWS if self.top is None else self.top)
+            show_pooled(pooled, most)
         elif len({row.labels.get("subgroup") for row in result.rows}) > 1:
             say("\nDifferences between subgroups", "bold")
             self._show(result.subgroup_differences())
@@ -136,7 +135,7 @@ class ResultOutput(ReportOutput):
                 result.to_html(self.report, record=written, contrast=contrast, pooled=self.pool)
             say("\nContrast", "bold")
             self._show(contrast)
-        self.announce(is_all_shown=len(result) <= (self.top or summary.ROWS))
+        self.announce(is_all_shown=len(result) <= most)
 
     def _show(self, result: "Result") -> None:
         from perturbkit.report.summary import effects
@@ -156,25 +155,3 @@ def record(settings: dict[str, Any], inputs: Iterable[Path]) -> dict[str, Any]:
     from perturbkit.io import run_record
 
     return run_record(settings, inputs) | {"command": shlex.join(["perturbkit", *sys.argv[1:]])}
-
-
-def show_blocks(blocks: "Iterable[Block]") -> None:
-    from perturbkit.report.text import Heading, TextTable
-
-    for block in blocks:
-        if isinstance(block, TextTable):
-            columns, rows = list(block.cells.columns), block.cells.to_numpy().tolist()
-            show_table(columns, rows, text_columns=block.n_labels, tight=True)
-        elif isinstance(block, Heading):
-            Console(soft_wrap=True).print(plain(block.title, "bold"), plain(block.rest))
-        else:
-            say(block)
-
-
-def show_frame(frame: "pd.DataFrame", text_columns: int) -> None:
-    from perturbkit.report.text import number
-
-    rows = [
-        [*row[:text_columns], *map(number, row[text_columns:])] for row in frame.to_numpy().tolist()
-    ]
-    show_table([name.replace("_", "\n") for name in frame.columns], rows, text_columns=text_columns)

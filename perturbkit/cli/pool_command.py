@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from perturbkit.cli.output_options import ReportOutput
-from perturbkit.cli.pooled_output import show_pooled
+from perturbkit.cli.printing import show_pooled
 from perturbkit.cli.terminal import say
 
 

@@ -3,14 +3,10 @@
 import dataclasses
 from typing import Annotated
 
-from perturbkit.cli.analysis_options import option
-from perturbkit.cli.learning_options import (
-    ModelFile,
-    covariates_for,
-    score_text,
-    show_scores,
-)
+from perturbkit.cli.bundles import option
+from perturbkit.cli.learning_options import ModelFile, covariates_for
 from perturbkit.cli.output_options import TableOutput
+from perturbkit.cli.printing import score_text, show_scores
 from perturbkit.cli.study_options import StudyOptions
 from perturbkit.cli.terminal import say, show_notes
 

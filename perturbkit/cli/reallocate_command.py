@@ -2,15 +2,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from perturbkit import defaults
-from perturbkit.cli.analysis_options import (
-    AdjustmentOptions,
-    Folds,
-    Level,
-    OutcomeOptions,
-    Seed,
-    option,
-)
-from perturbkit.cli.output_options import ReportOutput, show_blocks
+from perturbkit.cli.analysis_options import AdjustmentOptions, Folds, Level, OutcomeOptions, Seed
+from perturbkit.cli.bundles import option
+from perturbkit.cli.output_options import ReportOutput
+from perturbkit.cli.printing import show_blocks
 from perturbkit.cli.study_options import StudyOptions
 from perturbkit.cli.terminal import say
 from perturbkit.errors import InputError

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from perturbkit.cli.analysis_options import option
+from perturbkit.cli.bundles import option
 from perturbkit.cli.output_options import PAGE_SUFFIXES
 from perturbkit.cli.terminal import say
 

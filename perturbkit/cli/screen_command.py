@@ -1,13 +1,8 @@
 from typing import Annotated
 
-from perturbkit.cli.analysis_options import (
-    AdjustmentOptions,
-    EffectOptions,
-    EngineOptions,
-    OutcomeOptions,
-    Sets,
-    option,
-)
+from perturbkit.cli.analysis_options import AdjustmentOptions, EngineOptions, OutcomeOptions
+from perturbkit.cli.bundles import option
+from perturbkit.cli.effect_options import EffectOptions, Sets
 from perturbkit.cli.output_options import ResultOutput
 from perturbkit.cli.screen_inputs import load_screen
 from perturbkit.cli.study_options import StudyOptions

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from perturbkit.cli.analysis_options import EffectOptions
+from perturbkit.cli.effect_options import EffectOptions
 from perturbkit.cli.output_options import TableOutput
 from perturbkit.cli.study_options import StudyOptions
 

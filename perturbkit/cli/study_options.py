@@ -1,18 +1,20 @@
 """The table argument and the options for reading it, shared by every command that has one."""
 
 import dataclasses
+import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from perturbkit.cli.bundles import option
 
 if TYPE_CHECKING:
     from perturbkit.io import Study
     from perturbkit.perturbations import Perturbation
 
 
-def _option(name: str, metavar: str | None, help: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=help, rich_help_panel="Reading the files")
+_option = functools.partial(option, panel="Reading the files")
 
 
 @dataclasses.dataclass(frozen=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 from perturbkit import defaults
-from perturbkit.cli.analysis_options import option
+from perturbkit.cli.bundles import option
 from perturbkit.cli.learning_options import LearningOptions
 from perturbkit.cli.output_options import record
 from perturbkit.cli.study_options import StudyOptions

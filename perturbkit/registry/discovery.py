@@ -140,7 +140,8 @@ def _by_origin(entry_points: Iterable[EntryPoint]) -> list[tuple[str, EntryPoint
 
 
 def _add(entries: dict[str, Entry], kind: str, entry: Entry) -> None:
-    name, factory, taken = entry.name, entry.factory, entries.get(entry.name)
+    name, taken = entry.name, entries.get(entry.name)
+    factory: Any = entry.factory
     # Running a notebook's cell again replaces what that cell registered.
     if taken and not taken.origin == entry.origin == SESSION:
         raise InputError(f"The {kind} name {name!r} is already taken by {taken.origin}.")

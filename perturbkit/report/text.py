@@ -20,6 +20,7 @@ STATUS_WORDS = {
 }
 
 _WIDEST_CELL = 72
+_OUTCOMES_NAMED = 8
 #: This few rows are each spelled out, and shown as estimated rather than for a stated step.
 _FEW_ROWS = 3
 
@@ -62,7 +63,9 @@ Block = str | Heading | TextTable
 
 def number(value: float) -> str:
     """Three significant digits, and a blank for a gap."""
-    return "" if pd.isna(value) else f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.3g}"
+    if pd.isna(value):
+        return ""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
 def spans(lows: Iterable[float], highs: Iterable[float]) -> list[str]:
@@ -72,7 +75,7 @@ def spans(lows: Iterable[float], highs: Iterable[float]) -> list[str]:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * int(count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def ratio_name(description: Any) -> str:
@@ -95,20 +98,26 @@ def _outcome(name: str, description: Any) -> str:
 def _design(d: Any) -> str:
     clauses = [f"{d.n_parts:,} parts, {d.n_samples:,} samples"]
     if d.n_groups is not None:
-        clauses = [f"{clauses[0]} in {d.n_groups:,} groups ({d.group})"]
+        clauses[0] += f" in {d.n_groups:,} groups ({d.group})"
         clauses.append("errors go by group")
-    clauses += [f"only differences within each {d.within} count"] * bool(d.within)
-    clauses += [f"weighted by {d.weight}"] * bool(d.weight)
-    clauses += [f"each {d.subgroup} on its own"] * bool(d.subgroup)
+    if d.within:
+        clauses.append(f"only differences within each {d.within} count")
+    if d.weight:
+        clauses.append(f"weighted by {d.weight}")
+    if d.subgroup:
+        clauses.append(f"each {d.subgroup} on its own")
     return "; ".join(clauses) + "."
 
 
 def analysed(description: Any) -> list[str]:
     """Sentences on what went in, and on what was left out."""
     d, ratio = description, ratio_name(description)
-    outcomes = ", ".join(_outcome(name, d) for name in list(d.outcomes)[:8])
-    scale = f"; each estimate is a log {ratio}" * bool(ratio)
-    lines = [f"Outcome: {outcomes}{' …' * (len(d.outcomes) > 8)}{scale}", *samples_used(d)]
+    outcomes = ", ".join(_outcome(name, d) for name in list(d.outcomes)[:_OUTCOMES_NAMED])
+    if len(d.outcomes) > _OUTCOMES_NAMED:
+        outcomes += " …"
+    if ratio:
+        outcomes += f"; each estimate is a log {ratio}"
+    lines = [f"Outcome: {outcomes}", *samples_used(d)]
     if "method" not in d.settings:
         lines.append(
             f"Estimator: {d.settings['estimator'].replace('_', ' ')}; "
@@ -152,8 +161,9 @@ def tally(frame: pd.DataFrame, brief: bool = False) -> list[str]:
             if row.note
         ]
     if brief:
-        missing = int((~answered).sum())
-        return lines + [f"No estimate for {missing:,}: `note` says why."] * bool(missing)
+        if missing := int((~answered).sum()):
+            lines.append(f"No estimate for {missing:,}: `note` says why.")
+        return lines
     for status, rows in frame[~answered].groupby("status"):
         words = STATUS_WORDS.get(str(status), status)
         lines.append(
@@ -183,7 +193,7 @@ def top_rows(frame: pd.DataFrame, level: float, most: int = 10, ratio: str = "")
         name, values = "change", _with_interval(rows, "change")
         if "ratio" in frame and (is_ratio := rows["ratio"].notna()).any():
             ratio = f"ratio of {ratio}s" if ratio and "p_change" in frame else ratio
-            name = (ratio or "ratio") + " or change" * (not is_ratio.all())
+            name = (ratio or "ratio") + ("" if is_ratio.all() else " or change")
             values[is_ratio] = _with_interval(rows[is_ratio], "ratio")
     shown: dict[str, Any] = {"dose": rows["dose"].map(number)} if "dose" in frame else {}
     shown[name] = list(map(number, values[:, 0]))
@@ -204,12 +214,7 @@ def steps(frame: pd.DataFrame, shown: TextTable, description: Any) -> list[str]:
     rows = frame.loc[shown.cells.index]
     if "step" not in frame or "dose" in frame:
         return []
-    unevenly = int((rows["average"] == "weighted").sum()) if "average" in rows else 0
-    weighted = [
-        f"{unevenly} of these is an average that weights samples by how freely they vary."
-        if unevenly == 1
-        else f"{unevenly} of these are averages that weight samples by how freely they vary."
-    ] * bool(unevenly)
+    weighted = _weighted_averages(rows)
     if _by_step(frame):
         phrases = {effect: description.steps.get(effect) for effect in rows["effect"]}
         return [
@@ -222,9 +227,17 @@ def steps(frame: pd.DataFrame, shown: TextTable, description: Any) -> list[str]:
         column = "ratio" if pd.notna(row.get("ratio")) else "change"
         name = ratio_name(description) if column == "ratio" else column
         [span] = spans([row[f"{column}_low"]], [row[f"{column}_high"]])
-        value = number(row[column]) + f" ({span})" * bool(span)
+        value = f"{number(row[column])} ({span})" if span else number(row[column])
         lines.append(f"For {row['step']}, the {name} is {value} among the samples that move.")
     return lines + weighted
+
+
+def _weighted_averages(rows: pd.DataFrame) -> list[str]:
+    count = int((rows["average"] == "weighted").sum()) if "average" in rows else 0
+    if not count:
+        return []
+    verb = "is an average that weights" if count == 1 else "are averages that weight"
+    return [f"{count} of these {verb} samples by how freely they vary."]
 
 
 def _by_step(frame: pd.DataFrame) -> bool:

@@ -47,6 +47,7 @@ class Search:
         self.y, self.repeats = y, community.design_effect(y)
         self._df = community.projection.df / self.repeats
         self._most = int(min(MOST_LEADS, max(self._df / 10, 2)))
+        self._share = functools.lru_cache(4 * MOST_LEADS)(self._share_of)
         self._fit = functools.lru_cache(2 * TRIED + len(OPENNESS))(self._ridge)
         self.log_posterior = functools.cache(self._log_posterior)
 
@@ -97,8 +98,16 @@ class Search:
         evidence = self._fit(model).evidences.max()
         return evidence + np.log(ODDS_OF_MORE * prior).sum() + math.lgamma(size + 1)
 
+    def _share_of(self, part: int) -> Array:
+        return self.community.features.dense([part])[0]
+
+    def _shares(self, model: Model) -> Array:
+        """The shares (k, n) of a model's parts, most of which the last model had too."""
+        rows = [self._share(part) for part in sorted(model.parts)]
+        return np.array(rows, np.float32).reshape(-1, len(self.y))
+
     def _ridge(self, model: Model) -> Ridge:
-        shares = self.community.features.dense(sorted(model.parts))
+        shares = self._shares(model)
         curves = shapes(shares / reference(shares, 1.0, model.openness)).reshape(-1, len(self.y))
         projection = self.community.projection
         return Ridge([(projection.residuals(curves), CHOSEN)], self.y, projection.df, self.repeats)
@@ -114,7 +123,7 @@ class Search:
         short = np.argsort(-matches[open_to] - log_prior, kind="stable")[:SHORTLIST]
 
         shares = community.features.dense(open_to[short])
-        total = reference(community.features.dense(sorted(model.parts)), 1.0, model.openness)
+        total = reference(self._shares(model), 1.0, model.openness)
         curves = shapes(shares / (total + (1 - model.openness) * shares)).mean(axis=1)
         curves = community.projection.residuals(curves)
         left = np.vecdot(fit.left_of(curves), curves) + self.repeats * CHOSEN[0] / N_SHAPES
