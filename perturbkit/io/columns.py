@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from perturbkit.errors import listing, unknown
+from perturbkit.io import vocabulary as words
 from perturbkit.io.sheet import Sheet, find_name
 from perturbkit.study import cells
-from perturbkit.study import vocabulary as words
 from perturbkit.study.guards.evidence import NAME_THE_PARTS, PartsNotNamedError
 from perturbkit.study.guards.foreign_columns import beside_lineages
 from perturbkit.study.lineage import is_named, is_part_label
+from perturbkit.study.vocabulary import DOMAIN, VARIABLE
 
 
 def select(header: Sequence[str], specs: Sequence[str], file: str) -> list[int]:
@@ -45,17 +46,17 @@ def text_columns(sheet: Sheet, positions: Sequence[int]) -> list[int]:
     doubtful = has_amount.reshape(len(sheet.sample), -1).mean(axis=0) < 0.5
     found = []
     for k in np.flatnonzero(doubtful)[:200]:
-        given = [text for text in sheet.text(positions[k]) if not cells.is_gap(text)]
-        is_spacer = not given and not sheet.header[positions[k]]
-        if is_spacer or sum(map(is_amount, given)) < len(given) / 2:
+        codes, distinct = sheet.coded(positions[k])
+        counts = np.where(cells.gaps(distinct), 0, np.bincount(codes))
+        is_spacer = not counts.any() and not sheet.header[positions[k]]
+        if is_spacer or counts @ [is_amount(text) for text in distinct] < counts.sum() / 2:
             found.append(positions[k])
     return found
 
 
 def is_amount(text: str) -> bool:
     """Whether a cell holds a number, or a reading below a detection limit."""
-    is_number = any(not np.isnan(cells.number(text, mark)) for mark in ".,")
-    return is_number or words.BELOW_LIMIT.fullmatch(text) is not None
+    return cells.is_number(text) or words.BELOW_LIMIT.fullmatch(text) is not None
 
 
 def unnamed_parts(sheet: Sheet, free: list[int], *, alone: bool) -> list[int]:
@@ -67,7 +68,7 @@ def unnamed_parts(sheet: Sheet, free: list[int], *, alone: bool) -> list[int]:
     if header[0] == "index":  # QIIME 2's bar plots export the metadata after the taxa
         free = list(compress(free, ~beside_lineages([header[k] for k in free])))
     text = set(text_columns(sheet, free))
-    described = [k for k in free if k in text or words.VARIABLE.fullmatch(header[k])]
+    described = [k for k in free if k in text or VARIABLE.fullmatch(header[k])]
     numeric = sorted(set(free) - set(described))
     names = [header[k] for k in described if header[k]]
     if not numeric:
@@ -77,7 +78,7 @@ def unnamed_parts(sheet: Sheet, free: list[int], *, alone: bool) -> list[int]:
     # Beside such columns, only an unbroken run of taxa is safely a composition.
     taxa = [k for k in numeric if is_part_label(header[k]) or header[k].isdigit()]
     outside = [header[k] for k in numeric if not taxa or not taxa[0] <= k <= taxa[-1]]
-    if all(not is_named(name) or words.DOMAIN.fullmatch(name) for name in outside):
+    if all(not is_named(name) or DOMAIN.fullmatch(name) for name in outside):
         return numeric
     if not alone and len(taxa) < len(numeric) / 2:
         return numeric

@@ -7,16 +7,16 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
 
+import pyarrow.compute as pc
+
 from perturbkit.errors import InputError
 from perturbkit.io.limits import decoding
-from perturbkit.io.options import Reading
+from perturbkit.io.lines import SEP, Lines
+from perturbkit.io.options import DELIMITER_NAMES, Reading
 from perturbkit.io.sheet import Sheet
-from perturbkit.io.table_body import SEP, Lines
 
 # Statistics cannot tell legacy code pages apart in a table that is nearly all digits.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-# Of marks that fit a file equally well, the first is taken: commas may be decimal marks.
-_NAMES = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar", " ": "space"}
 _LINES_TRIED, _QUOTED = 50, re.compile(r'"[^"]*"')
 _HEAD_BYTES = 100_000
 _USUAL_DECIMAL = {",": ".", " ": ".", ";": ","}
@@ -44,25 +44,26 @@ def decode(data: bytes, name: str, encoding: str | None, notes: list[str]) -> st
 def open_sheet(data: bytes, name: str, options: Reading) -> Sheet:
     notes: list[str] = []
     # Fixed-width exports pad with NUL, and DOS ends a file with a control character.
-    texts = decode(data, name, options.encoding, notes).replace("\0", "").rstrip("\x1a").split("\n")
-    delimiter = options.delimiter or _delimiter(texts)
+    text = decode(data, name, options.encoding, notes).replace("\0", "").rstrip("\x1a")
+    delimiter = options.delimiter or _delimiter(text)
     return Sheet.of_lines(
-        Lines.of(_split(texts, delimiter, name)),
+        _lines(text, delimiter, name),
         name=name,
-        format=f"{_NAMES[delimiter]}-separated text",
+        format=f"{DELIMITER_NAMES[delimiter]}-separated text",
         notes=notes,
         decimal=options.decimal,
         usual_decimal=_USUAL_DECIMAL.get(delimiter),
     )
 
 
-def _delimiter(texts: list[str]) -> str:
+def _delimiter(whole: str) -> str:
     """The mark that splits the most lines into equally many cells.
 
     General sniffers are misled by the semicolons, bars and spaces in every lineage. So a tab on
     most lines decides, and spaces count only where no other mark does.
     """
-    head = [_QUOTED.sub("", text) for text in islice(filter(str.strip, texts), _LINES_TRIED)]
+    texts = (line[0] for line in re.finditer(".+", whole) if not line[0].isspace())
+    head = [_QUOTED.sub("", text) for text in islice(texts, _LINES_TRIED)]
     head = [text for text in head if not text.startswith("# ")] or head
 
     def merit(mark: str) -> tuple[bool, bool, int]:
@@ -72,10 +73,21 @@ def _delimiter(texts: list[str]) -> str:
         agreeing = max((counts[count] + min(counts[count - 1], 1) for count in counts), default=0)
         return is_common and mark == "\t", is_common, agreeing
 
-    return max(_NAMES, key=merit)
+    return max(DELIMITER_NAMES, key=merit)
 
 
-def _split(texts: list[str], delimiter: str, name: str) -> Iterator[tuple[int, str]]:
+def _lines(text: str, delimiter: str, name: str) -> Lines:
+    """The records. Where no quotation mark protects anything, as in R's files, each is a line."""
+    bare = f'[^"{delimiter}\n]*'
+    cell = f'(?:"{bare}"|{bare})'
+    needless_quotes = f"^{cell}(?:[{delimiter}\n]{cell})*$"
+    needs_parsing = '"' in text and not pc.match_substring_regex(text, needless_quotes).as_py()
+    if needs_parsing or delimiter == " ":
+        return Lines.of(_parsed(text.split("\n"), delimiter, name))
+    return Lines.of_text(text.replace('"', ""), delimiter)
+
+
+def _parsed(texts: list[str], delimiter: str, name: str) -> Iterator[tuple[int, str]]:
     """Each record's line, and its cells joined by `SEP`. Only quotes and padding need parsing."""
     numbered = enumerate(texts, 1)
     for number, text in numbered:

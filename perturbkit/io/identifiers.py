@@ -5,11 +5,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from perturbkit.errors import InputError, listing
+from perturbkit.io import vocabulary as words
+from perturbkit.io.columns import is_amount
 from perturbkit.io.sheet import Sheet
-from perturbkit.study import vocabulary as words
-from perturbkit.study.cells import is_padded, numbers
+from perturbkit.study.cells import is_padded
 from perturbkit.study.lineage import is_part_label
 from perturbkit.study.orientation import IN_COLUMNS, IN_ROWS
+from perturbkit.study.vocabulary import VARIABLE
 
 NO_ID_COLUMN = "none"
 OTHER_ID_COLUMN = "If the IDs are in another column, name it with --id-column."
@@ -79,9 +81,8 @@ def _counts_rows(texts: np.ndarray) -> bool:
 
 
 def _are_codes(texts: np.ndarray) -> bool:
-    is_text = np.isnan(numbers(texts)) & np.isnan(numbers(texts, ","))
-    is_text &= [words.BELOW_LIMIT.fullmatch(text) is None for text in texts]
-    return bool(is_text.mean() > 0.5) or any(map(is_padded, texts))
+    are_words = sum(not is_amount(text) for text in texts) > len(texts) / 2
+    return are_words or any(map(is_padded, texts))
 
 
 def row_labels(sheet: Sheet, position: int | None) -> list[str]:
@@ -91,9 +92,10 @@ def row_labels(sheet: Sheet, position: int | None) -> list[str]:
     return list(sheet.text(position))
 
 
-def refuse_blank_ids(sheet: Sheet, ids: Sequence[str]) -> None:
+def refuse_blank_ids(sheet: Sheet, position: int | None) -> None:
     """A row with no ID cannot be matched, and must not vanish."""
-    if lines := [sheet.line(row) for row, name in enumerate(ids) if not name]:
+    if position is not None and "" in sheet.coded(position).distinct:
+        lines = [sheet.line(row) for row in np.flatnonzero(sheet.text(position) == "").tolist()]
         raise InputError(f"{sheet.name} has no sample ID on lines {listing(lines)}.")
 
 
@@ -105,7 +107,7 @@ def orientation_from_labels(corner: str, rows: Sequence[str], columns: Sequence[
         return IN_ROWS
     if words.PART_ID.fullmatch(corner) or any(map(words.LINEAGE_COLUMN.fullmatch, columns)):
         return IN_COLUMNS
-    if any(map(words.VARIABLE.fullmatch, rows[:20])):
+    if any(map(VARIABLE.fullmatch, rows[:20])):
         return IN_COLUMNS
     is_sample = words.SAMPLE_LABEL.match
     if mostly(is_sample, rows) != mostly(is_sample, columns):

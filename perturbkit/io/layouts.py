@@ -9,6 +9,7 @@ import pandas as pd
 
 from perturbkit.errors import InputError, listing
 from perturbkit.io import identifiers
+from perturbkit.io import vocabulary as words
 from perturbkit.io.choice import choose_parts
 from perturbkit.io.columns import is_amount, select, text_columns, unnamed_parts
 from perturbkit.io.metadata import typed_frame
@@ -17,13 +18,13 @@ from perturbkit.io.options import Reading
 from perturbkit.io.sheet import Sheet
 from perturbkit.io.source import Source
 from perturbkit.io.taxonomy import lineage_columns, lineages_in
-from perturbkit.study import vocabulary as words
 from perturbkit.study.amounts import Amounts
 from perturbkit.study.cells import is_gap
 from perturbkit.study.guards.evidence import NAME_THE_PARTS, PartsNotNamedError
 from perturbkit.study.lineage import is_lineage, is_part_label
 from perturbkit.study.orientation import ASSUMED, IN_COLUMNS, IN_ROWS, orientation_from_ids
 from perturbkit.study.table import refuse_repeated_ids, why_synthetic
+from perturbkit.study.vocabulary import VARIABLE
 
 _MOST_VARIABLES = 200  # rows of metadata above the parts
 
@@ -103,7 +104,7 @@ def _samples_in_rows(layout: Layout, reading: Reading, known: Sequence[str] | No
     sheet, samples = layout.sheet, layout.rows
     columns = _part_columns(layout, reading, known)
     parts = [layout.columns[k] for k in columns]
-    identifiers.refuse_blank_ids(sheet, samples)
+    identifiers.refuse_blank_ids(sheet, layout.id_position)
     _check_labels(samples, parts, sheet, identifiers.OTHER_ID_COLUMN)
     others = sorted(layout.columns.keys() - set(columns))
     if others and ASSUMED in sheet.notes:
@@ -173,7 +174,7 @@ def _variables_above(layout: Layout, reading: Reading) -> int:
     described = [-1]
     for row, texts in enumerate(sheet.block(range(len(head)), list(layout.columns)[-20:])):
         n_words = sum(not is_amount(text) and not is_gap(text) for text in texts)
-        if n_words > max(2, len(texts) / 2) or words.VARIABLE.fullmatch(head[row]):
+        if n_words > max(2, len(texts) / 2) or VARIABLE.fullmatch(head[row]):
             described.append(row)
     count = described[-1] + 1
     if count and reading.parts:

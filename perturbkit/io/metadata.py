@@ -11,9 +11,9 @@ import pandas as pd
 
 from perturbkit.errors import InputError, listing, unknown
 from perturbkit.io import identifiers
+from perturbkit.io import vocabulary as words
 from perturbkit.io.sheet import Sheet, find_name
 from perturbkit.study import cells
-from perturbkit.study import vocabulary as words
 from perturbkit.study.dates import as_dates
 from perturbkit.study.matching import AmbiguousIdsError
 from perturbkit.study.orientation import IN_COLUMNS, matches
@@ -51,7 +51,7 @@ class MetadataFile:
             notes.append(f"The samples of {sheet.name} are its columns.")
         elif position != self._usual_position():
             notes.append(f"The sample IDs of {sheet.name} are in {id_name!r}.")
-        identifiers.refuse_blank_ids(sheet, ids)
+        identifiers.refuse_blank_ids(sheet, position)
         refuse_repeated_ids(ids, f"{sheet.name} (column {id_name!r})", identifiers.OTHER_ID_COLUMN)
         others = [k for k in range(len(sheet.header)) if k != position]
         frame = typed_frame(sheet, others, pd.Index(ids, name=id_name or None))
@@ -68,8 +68,12 @@ class MetadataFile:
         if self.orientation == IN_COLUMNS or (unsaid and _has_samples_in_columns(sheet)):
             return sheet.transposed(), 0
         usual = self._usual_position()
+        if self.id_column or not labels:
+            return sheet, usual
         ids = sheet.text(usual)
-        if self.id_column or not labels or (identifiers.is_key(ids) and _overlap(ids, labels)):
+        # Whether they match as written is far quicker to see than how many match in any way.
+        do_match = not all(map(set(ids).isdisjoint, labels)) or _overlap(ids, labels)
+        if identifiers.is_key(ids) and do_match:
             return sheet, usual
         keys = [k for k in range(len(sheet.header)) if identifiers.is_key(sheet.text(k))]
         found = {k: _overlap(sheet.text(k), labels) for k in keys}
@@ -77,9 +81,7 @@ class MetadataFile:
         if found.get(best, 0) >= max(2, min(sheet.n_rows, *map(len, labels)) / 2):
             return sheet, best
         in_header = _overlap(sheet.header[1:], labels) > len(sheet.header) / 4
-        return (
-            (sheet.transposed(), 0) if in_header and not _overlap(ids, labels) else (sheet, usual)
-        )
+        return (sheet.transposed(), 0) if in_header and not do_match else (sheet, usual)
 
 
 def _overlap(ids: Iterable[str], table_labels: Iterable[Sequence[str]]) -> int:

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from perturbkit.errors import listing
+from perturbkit.io import vocabulary as words
 from perturbkit.io.options import Reading
 from perturbkit.io.sheet import Sheet
 from perturbkit.study import cells
-from perturbkit.study import vocabulary as words
 from perturbkit.study.amounts import Amounts
-from perturbkit.study.table import cell_error
+from perturbkit.study.table import are_amounts, cell_error
 
 # From the positions of samples and parts to the rows and columns of the sheet.
 Locator = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -30,9 +30,9 @@ _NOT_EMPTY = (
 def resolve_cells(amounts: Amounts, sheet: Sheet, reading: Reading, locate: Locator) -> None:
     """Settle each cell that is not a finite, non-negative number, or refuse it by name."""
     values = amounts.values
-    least = np.finfo(float).min if reading.signed else 0
-    if values.min() >= least and values.max() < np.inf:
+    if are_amounts(values, signed=reading.signed):
         return
+    least = -np.inf if reading.signed else 0
     odd = ~(np.isfinite(values) & (values >= least))
     samples, parts = np.nonzero(odd)
     in_file_order = np.argsort(locate(samples, parts)[0], kind="stable")

@@ -70,9 +70,10 @@ def _read_amounts(source: Source) -> Amounts:
         )
     refuse_repeated_ids(amounts.samples, source.name)
     choose_parts(amounts, reading, source.name)
-    cells = sparse.csr_array(amounts.values)
-    cells.eliminate_zeros()
-    check_cells(cells, pd.Index(amounts.samples), pd.Index(amounts.parts), signed=reading.signed)
+    if sparse.issparse(amounts.values):
+        amounts.values.eliminate_zeros()
+    samples, parts = pd.Index(amounts.samples), pd.Index(amounts.parts)
+    check_cells(amounts.values, samples, parts, signed=reading.signed)
     return amounts
 
 

@@ -12,6 +12,8 @@ from perturbkit.study.lineage import RANKS
 from perturbkit.study.orientation import IN_COLUMNS, IN_ROWS
 
 StrPath = str | PathLike[str]
+#: Of marks that fit a file equally well, the first is taken: commas may be decimal marks.
+DELIMITER_NAMES = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar", " ": "space"}
 
 
 def _one_of(kind: str, value: str | None, choices: Iterable[str], **aliases: str) -> str | None:
@@ -56,8 +58,8 @@ def _dates(value: str | None) -> str | None:
 
 
 def _delimiter(value: str | None) -> str | None:
-    names = {"tab": "\t", "comma": ",", "semicolon": ";", "bar": "|", "space": " "}
-    return _one_of("delimiter", value, names.values(), **names)
+    marks = {name: mark for mark, name in DELIMITER_NAMES.items()}
+    return _one_of("delimiter", value, DELIMITER_NAMES, **marks)
 
 
 def _three_columns(value: str | Iterable[str] | None) -> tuple[str, ...]:

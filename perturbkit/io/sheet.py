@@ -1,8 +1,7 @@
 """A header above a grid of cells, which are parsed as numbers only when asked."""
 
 import re
-import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, Self
 
@@ -12,10 +11,12 @@ import pandas as pd
 
 from perturbkit.errors import InputError, unknown
 from perturbkit.io.limits import check_cell_count
-from perturbkit.io.table_body import SEP, Lines, find_body
+from perturbkit.io.lines import SEP, Coded, Grid, Lines
+from perturbkit.io.table_body import find_body
 from perturbkit.study import cells
 
-_CHUNK_CELLS = 500_000
+#: Numbers are parsed so many cells at a time, and all the text of a larger sheet is never kept.
+_CHUNK_CELLS, _KEPT_CELLS = 500_000, 10_000_000
 #: Up to this many columns, as in a long table, all are split when one is asked for.
 _NARROW = 8
 
@@ -32,13 +33,13 @@ class Sheet:
     format: str
     header: list[str]
     notes: list[str]
-    rows: Lines = attrs.field(factory=lambda: Lines([], []), repr=False)
+    rows: Lines = attrs.field(factory=Lines.of, repr=False)
     types: list[str] = attrs.field(factory=list)
     missing: list[str] = attrs.field(factory=list)
     units: list[str] = attrs.field(factory=list)
     decimal: str | None = None
     usual_decimal: str | None = None
-    _texts: dict[int, np.ndarray] = attrs.field(factory=dict, init=False, repr=False)
+    _columns: dict[int, Coded] = attrs.field(factory=dict, init=False, repr=False)
 
     @classmethod
     def of_lines(cls, lines: Lines, *, name: str, notes: list[str], **fields: Any) -> Self:
@@ -62,11 +63,11 @@ class Sheet:
 
     def among(self, rows: Sequence[int]) -> Self:
         """The sheet with only some of its rows."""
-        return attrs.evolve(self, rows=Lines.of(self.rows[row] for row in rows))
+        return attrs.evolve(self, rows=self.rows.at(rows))
 
     def transposed(self, columns: Sequence[int] | None = None) -> "Sheet":
         """The sheet with its first column as the header, and these others, or all, as the rows."""
-        grid = np.vstack([self.header, self._all_text]).T
+        grid = np.vstack([self.header, self._grid.trimmed().texts]).T
         columns = columns or [k for k in range(1, len(grid)) if any(grid[k])]
         return Sheet(
             name=self.name,
@@ -99,39 +100,47 @@ class Sheet:
 
     def block(self, rows: Sequence[int], columns: Sequence[int]) -> np.ndarray:
         """The text of some cells."""
-        return _trimmed(self._grid([self.rows.texts[row] for row in rows])[:, columns])
-
-    def _grid(self, lines: list[str]) -> np.ndarray:
-        """The cells as written. One split of all the lines is far quicker than one for each."""
-        written = SEP.join(lines).split(SEP)
-        return np.array(written, dtype=object).reshape(len(lines), len(self.header))
+        return self.rows.at(rows).grid(len(self.header)).columns(columns).trimmed().texts
 
     def cells_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The text of scattered cells, given in the order of their rows."""
-        split = lru_cache(maxsize=1)(lambda row: self.rows.texts[row].split(SEP))
+        split = lru_cache(maxsize=1)(lambda row: self.rows[row].text.split(SEP))
         places = zip(rows.tolist(), columns.tolist(), strict=True)
-        return _trimmed(np.array([split(row)[column] for row, column in places], dtype=object))
+        return cells.texts_of([split(row)[column] for row, column in places])
 
     def text(self, column: int) -> np.ndarray:
         """The text of one column."""
-        if column not in self._texts:
-            self._texts[column] = self._split_off(column)
-        return self._texts[column]
+        return self.coded(column).texts
 
-    def _split_off(self, column: int) -> np.ndarray:
-        after = len(self.header) - 1 - column
-        splits_most = min(column, after) > 3 or len(self.header) <= _NARROW
-        if splits_most and self.n_rows * len(self.header) <= 20 * _CHUNK_CELLS:
-            return self._all_text[:, column]
-        if column <= after:
-            texts = [text.split(SEP, column + 1)[column] for text in self.rows.texts]
+    def coded(self, column: int) -> Coded:
+        """One column, as positions among its distinct texts."""
+        if column not in self._columns:
+            self._columns[column] = self._split_off(column)
+        return self._columns[column]
+
+    def _split_off(self, column: int) -> Coded:
+        width = len(self.header)
+        is_at_an_end = min(column, width - 1 - column) < _NARROW / 2
+        if width > _NARROW and (is_at_an_end or self.n_rows * width > _KEPT_CELLS):
+            alone = self.rows.column(column, width)
         else:
-            texts = [text.rsplit(SEP, after + 1)[1] for text in self.rows.texts]
-        return _trimmed(np.array(texts, dtype=object))
+            alone = self._grid.columns([column])
+        codes, distinct = alone.trimmed()
+        return Coded(codes[:, 0], distinct)
 
     @cached_property
-    def _all_text(self) -> np.ndarray:
-        return _trimmed(self._grid(self.rows.texts))
+    def _grid(self) -> Grid:
+        return self.rows.grid(len(self.header))
+
+    def _chunks(self) -> Iterator[tuple[slice, Grid]]:
+        """Runs of rows, with their cells."""
+        width = len(self.header)
+        if width <= _NARROW:
+            yield slice(None), self._grid
+            return
+        step = max(1, _CHUNK_CELLS // width)
+        for start in range(0, self.n_rows, step):
+            yield slice(start, start + step), self.rows.between(start, start + step).grid(width)
 
     @cached_property
     def sample(self) -> np.ndarray:
@@ -159,26 +168,25 @@ class Sheet:
         """The columns as floats, with NaN for each cell that is not a number."""
         values = np.empty((self.n_rows, len(columns)))
         mark = self.decimal or cells.decimal_mark(pd.unique(self.sample[:, columns].ravel()))
-        step = max(1, _CHUNK_CELLS // len(self.header))
-        pending = []
-        for start in range(0, self.n_rows, step):
-            rows = range(start, min(start + step, self.n_rows))
-            parsed = _plain_numbers(self.rows.texts[rows.start : rows.stop], columns, mark)
-            if parsed is None:
-                codes, distinct = pd.factorize(self.block(rows, columns).ravel())
-                mark = mark or cells.decimal_mark(distinct)
-                pending.append((rows, codes.astype(np.int32), distinct))
-            else:
-                values[rows.start : rows.stop] = parsed
-        if pending:
-            seen = np.concatenate([distinct for *_, distinct in pending])
-            mark = mark or self.decimal_mark(seen)
-            if doubt := cells.ambiguity(seen, mark):
-                raise InputError(f"{self.name} {doubt}")
-        for rows, codes, distinct in pending:
-            parsed = cells.numbers(distinct, mark or ".")[codes]
-            values[rows.start : rows.stop] = parsed.reshape(len(rows), -1)
+        positions, unsettled = np.array(columns), []
+        for rows, grid in self._chunks():
+            grid = grid.columns(positions)
+            values[rows] = grid.plain_numbers(mark)
+            if np.isnan(values[rows]).any():
+                unsettled.append((values[rows], grid.trimmed()))
+        if unsettled:
+            self._settle(unsettled, mark)
         return values
+
+    def _settle(self, chunks: list[tuple[np.ndarray, Coded]], mark: str | None) -> None:
+        """Fill in the numbers that have signs, units or a decimal mark that is yet to be proved."""
+        seen = np.concatenate([coded.distinct for _, coded in chunks])
+        mark = mark or self.decimal_mark(seen)
+        if doubt := cells.ambiguity(seen, mark):
+            raise InputError(f"{self.name} {doubt}")
+        for values, coded in chunks:
+            odd = np.isnan(values)
+            values[odd] = cells.numbers(coded.distinct[coded.codes[odd]], mark or ".")
 
 
 @attrs.define(slots=False, kw_only=True, eq=False)
@@ -235,8 +243,8 @@ class TypedSheet(Sheet):
         chosen = self.frame.iloc[list(rows), list(columns)].to_numpy(dtype=object)
         return cells.texts_of(chosen.ravel()).reshape(chosen.shape)
 
-    def text(self, column: int) -> np.ndarray:
-        return cells.texts_of(self.frame.iloc[:, column])
+    def _split_off(self, column: int) -> Coded:
+        return Coded.of(cells.texts_of(self.frame.iloc[:, column]))
 
     def numbers(self, columns: Sequence[int]) -> np.ndarray:
         chosen = self.frame.iloc[:, list(columns)]
@@ -261,26 +269,3 @@ def find_name(names: Sequence[str], name: str) -> int | None:
     wanted = bare_name(name)
     alike = [position for position, other in enumerate(names) if bare_name(other) == wanted]
     return alike[0] if len(alike) == 1 else None
-
-
-def _trimmed(texts: np.ndarray) -> np.ndarray:
-    codes, distinct = pd.factorize(texts.ravel())
-    return cells.texts_of(distinct)[codes].reshape(texts.shape)
-
-
-def _plain_numbers(lines: list[str], columns: Sequence[int], mark: str | None) -> np.ndarray | None:
-    """Parse rows in C, or give None if some cell needs a closer look."""
-    if mark == ",":  # a point is then a thousands mark, and must not parse
-        lines = [line.replace(".", "!").replace(",", ".") for line in lines]
-    lines = [line.replace("\n", " ") for line in lines]
-    for dtype in (np.int64, np.float64) if mark else (np.int64,):
-        try:
-            with warnings.catch_warnings():
-                # Before 2.3, NumPy truncates a fraction to an integer with only a warning.
-                warnings.simplefilter("error", DeprecationWarning)
-                return np.loadtxt(
-                    lines, dtype, None, SEP, usecols=columns, ndmin=2, max_rows=len(lines)
-                )
-        except (ValueError, DeprecationWarning):
-            continue
-    return None

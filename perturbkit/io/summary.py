@@ -17,6 +17,7 @@ from perturbkit.io.source import Source
 from perturbkit.io.study import load_study
 from perturbkit.study import as_table
 from perturbkit.study.dates import as_dates
+from perturbkit.study.depth import are_whole
 from perturbkit.study.guards.evidence import PartsNotNamedError
 from perturbkit.study.matching import match_ids
 from perturbkit.study.variables import as_levels, as_numbers, covariate_values, missing
@@ -99,7 +100,7 @@ def _table_facts(frame: pd.DataFrame) -> dict[str, str]:
         return facts | {"Values": "shares", "Totals": f"{low:.4g} to {high:.4g}"}
     if abs(middle - 100) < 5 and high < 105:
         return facts | {"Values": "percentages", "Totals": f"{low:.4g} to {high:.4g}"}
-    if (table.values.data % 1).any():
+    if not are_whole(table.values):
         return facts | {"Values": "amounts, not all whole", "Totals": spread}
     rarefied = f"yes, to {high:,.0f}" if low == high and totals.size > 1 else "no"
     return facts | {"Values": "counts", "Depth": spread, "Rarefied": rarefied}

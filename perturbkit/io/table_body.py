@@ -1,75 +1,15 @@
 """Finding the header and the data among a file's rows of titles, comments and totals."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import compress, islice, takewhile
-from statistics import median
-from typing import NamedTuple, Self
+from itertools import takewhile
 
 import attrs
 import numpy as np
 
 from perturbkit.errors import InputError, listing
-from perturbkit.study import vocabulary as words
-from perturbkit.study.cells import is_gap, number, text_of
-
-SEP = "\x1f"  # it counts as white space
-
-
-class Line(NamedTuple):
-    """A row's number in the file, and its cells joined by SEP: far cheaper than a list."""
-
-    number: int
-    text: str
-
-    @property
-    def width(self) -> int:
-        return self.text.count(SEP) + 1
-
-    @property
-    def first(self) -> str:
-        return text_of(self.text[:300].partition(SEP)[0])
-
-    def cells(self, most: int | None = None) -> list[str]:
-        return [text_of(cell) for cell in self.text.split(SEP, most or -1)[:most]]
-
-    def filled(self) -> list[str]:
-        """The cells that have content, among the first few hundred."""
-        return [cell for cell in self.cells(300) if cell]
-
-
-@attrs.frozen
-class Lines:
-    """Rows as two lists. An object for each would take most of the time of a long file."""
-
-    numbers: list[int]
-    texts: list[str]
-
-    @classmethod
-    def of(cls, lines: Iterable[tuple[int, str]]) -> Self:
-        numbers, texts = [], []
-        for line, text in lines:
-            numbers.append(line)
-            texts.append(text)
-        return cls(numbers, texts)
-
-    def __len__(self) -> int:
-        return len(self.texts)
-
-    def __iter__(self) -> Iterator[Line]:
-        return map(Line, self.numbers, self.texts)
-
-    def __getitem__(self, row: int) -> Line:
-        return Line(self.numbers[row], self.texts[row])
-
-    def head(self, count: int) -> list[Line]:
-        return list(islice(self, count))
-
-    def between(self, start: int | None, stop: int | None) -> "Lines":
-        return Lines(self.numbers[start:stop], self.texts[start:stop])
-
-    def where(self, keep: Sequence[object]) -> "Lines":
-        return Lines(list(compress(self.numbers, keep)), list(compress(self.texts, keep)))
+from perturbkit.io import vocabulary as words
+from perturbkit.io.lines import SEP, Line, Lines
+from perturbkit.study.cells import is_gap, is_number
 
 
 @attrs.frozen
@@ -85,12 +25,12 @@ class Body:
 
 def find_body(all_rows: Lines, name: str, notes: list[str]) -> Body:
     """Set aside what surrounds the table, and say so in `notes`."""
-    rows = all_rows.where([text.strip() != "" and text[:3] != "```" for text in all_rows.texts])
+    rows = all_rows.where(~all_rows.are_blank() & ~all_rows.start_with("```"))
     if not rows:
         raise InputError(f"{name} is empty.")
-    if all(text.startswith(SEP) for text in rows.texts):
-        margin = min(len(text) - len(text.lstrip(SEP)) for text in rows.texts)
-        rows = Lines(rows.numbers, [text[margin:] for text in rows.texts])
+    if not rows[0].first and rows.start_with(SEP).all():
+        margin = min(len(row.text) - len(row.text.lstrip(SEP)) for row in rows)
+        rows = Lines.of((row.number, row.text[margin:]) for row in rows)
     start = _header_position(rows.head(60))
     header, titles, rows = rows[start].cells(), rows.head(start), rows.between(start + 1, None)
     types, missing = (
@@ -109,24 +49,20 @@ def find_body(all_rows: Lines, name: str, notes: list[str]) -> Body:
         notes.append(f"In {name}, rows that start with # are comments: {listing(hidden, 3)}.")
     if not rows:
         raise InputError(f"{name} has no rows of data below its first row, {listing(header, 3)}.")
-    widths = [text.count(SEP) + 1 for text in rows.texts]
+    widths = rows.widths()
     header = _with_corner(header, rows.head(20), widths, name)
     _refuse_numbers_as_header(header, name)
     return Body(header, _fitted(rows, widths, len(header), name), types, missing, units)
 
 
-def _is_number(cell: str) -> bool:
-    return not (np.isnan(number(cell)) and np.isnan(number(cell, ",")))
-
-
 def _has_numbers(row: Line) -> bool:
-    return any(map(_is_number, row.filled()))
+    return any(map(is_number, row.filled()))
 
 
 def _header_position(head: list[Line]) -> int:
     """The first row that is about as full as the rows of data."""
     sizes = [len(row.filled()) for row in head]
-    typical = median([size for size in sizes[1:] if size > 1] or [1])
+    typical = float(np.median([size for size in sizes[1:] if size > 1] or [1]))
     for position, row in enumerate(head):
         size, later = sizes[position], head[position + 1 :]
         below = [r for r in later if r.first[:1] != "#" or words.OPENS_HEADER.match(r.first)][:2]
@@ -164,7 +100,7 @@ def _is_data(row: Line) -> bool:
 
 def _starts_table(rows: list[Line], width: float) -> bool:
     """Whether a full row of names stands above a row with numbers."""
-    if len(rows) < 2 or _has_numbers(rows[0]) or not any(map(_is_number, rows[1].filled()[1:])):
+    if len(rows) < 2 or _has_numbers(rows[0]) or not any(map(is_number, rows[1].filled()[1:])):
         return False
     names = [cell for cell in rows[0].filled() if not is_gap(cell)]
     return len(names) + (not rows[0].first) >= width and not words.BELOW_LIMIT.fullmatch(names[-1])
@@ -172,15 +108,15 @@ def _starts_table(rows: list[Line], width: float) -> bool:
 
 def _without_comments(rows: Lines, header: list[str], is_qiime_2: bool) -> tuple[Lines, list[Line]]:
     """The rows of data, and the comments. Outside QIIME's metadata, an ID may start with #."""
-    if not any("#" in text for text in rows.texts):
+    if is_qiime_2:
+        rows = rows.where(~rows.have("#q2:"))
+    marked = [row for row in rows.where(rows.have("#", within=9)) if row.first.startswith("#")]
+    if not marked:
         return rows, []
-    rows = rows.where(["#q2:" not in text for text in rows.texts])
-    marked = [row for row in rows if "#" in row.text[:9] and row.first.startswith("#")]
     is_qiime = words.QIIME_ID.fullmatch(header[0]) and not words.PART_ID.fullmatch(header[0])
     are_comments = is_qiime_2 or (is_qiime and len(marked) < len(rows))
     comments = [row for row in marked if are_comments or len(row.filled()) == 1]
-    numbers = {row.number for row in comments}
-    return rows.where([line not in numbers for line in rows.numbers]), comments
+    return rows.where(~np.isin(rows.numbers, [row.number for row in comments])), comments
 
 
 def _is_units(row: Line, below: list[Line]) -> bool:
@@ -206,7 +142,7 @@ def _footer_length(rows: Lines) -> int:
     # "Average" may also be a level in the first column.
     return int(
         words.SUMMARY_ROW.fullmatch(label) is not None
-        and all(is_gap(cell) or _is_number(cell) for cell in others)
+        and all(is_gap(cell) or is_number(cell) for cell in others)
         and all(row.first != label for row in above)
     )
 
@@ -214,24 +150,24 @@ def _footer_length(rows: Lines) -> int:
 def _refuse_numbers_as_header(header: list[str], name: str) -> None:
     """Numbers may name samples or parts, but not with repeats, nor in the corner too."""
     names = [cell for cell in header[1:] if cell]
-    if len(names) < 2 or not all(map(_is_number, names)) or words.ID_LIKE.search(header[0]):
+    if len(names) < 2 or not all(map(is_number, names)) or words.ID_LIKE.search(header[0]):
         return
     repeats = len(set(names)) < len(names)
-    if header[0] and (repeats or (_is_number(header[0]) and header[:3] != ["0", "1", "2"])):
+    if header[0] and (repeats or (is_number(header[0]) and header[:3] != ["0", "1", "2"])):
         raise InputError(
             f"The first row of {name} holds numbers ({listing(header, 4)}). "
             "Add a row of column names above it."
         )
 
 
-def _with_corner(header: list[str], rows: list[Line], widths: list[int], name: str) -> list[str]:
+def _with_corner(header: list[str], rows: list[Line], widths: np.ndarray, name: str) -> list[str]:
     """The header, aligned with the data. R leaves out the cell above the row names."""
     named = max(position for position, cell in enumerate(header) if cell) + 1
-    width = max(len(header), round(median(widths)))
+    width = max(len(header), round(np.median(widths)))
     spare = [row.cells()[named:] for row in rows] if width > named else [[]]
     one_more = all(cells and cells[0] and not any(cells[1:]) for cells in spare)
-    ids_come_last = one_more and len(header) > named and _is_number(rows[0].first)
-    ids_come_last = ids_come_last and not any(_is_number(cells[0]) for cells in spare)
+    ids_come_last = one_more and len(header) > named and is_number(rows[0].first)
+    ids_come_last = ids_come_last and not any(is_number(cells[0]) for cells in spare)
     if one_more and header[0] and not header[0].startswith("#") and not ids_come_last:
         shapes = {re.sub(r"\d+", "0", cell) for cell in header[:2]}
         if len(header) == named or (named > 1 and len(shapes) == 1):
@@ -246,20 +182,21 @@ def _with_corner(header: list[str], rows: list[Line], widths: list[int], name: s
     return header
 
 
-def _fitted(rows: Lines, widths: list[int], width: int, name: str) -> Lines:
+def _fitted(rows: Lines, widths: np.ndarray, width: int, name: str) -> Lines:
     """Pad short rows. A row that overflows has had its cells shifted."""
-    if set(widths) == {width}:
+    if (widths == width).all():
         return rows
     fitted = []
     for row, own in zip(rows, widths, strict=True):
-        if own > width:
-            cells = row.text.split(SEP)
-            if any(cell.strip() for cell in cells[width:]):
-                raise InputError(
-                    f"Line {row.number} of {name} ({row.first!r}) has {own} cells, but the header "
-                    f"has {width}. A cell may hold the separator without quotes around it, "
-                    "or the separator is another: give --delimiter."
-                )
-            row = Line(row.number, SEP.join(cells[:width]))
-        fitted.append(Line(row.number, row.text + SEP * (width - own)) if own < width else row)
+        if own <= width:
+            fitted.append((row.number, row.text + SEP * (width - own)))
+            continue
+        *cells, beyond = row.text.split(SEP, width)
+        if beyond.strip():
+            raise InputError(
+                f"Line {row.number} of {name} ({row.first!r}) has {own} cells, but the "
+                f"header has {width}. A cell may hold the separator without quotes around it, "
+                "or the separator is another: give --delimiter."
+            )
+        fitted.append((row.number, SEP.join(cells)))
     return Lines.of(fitted)

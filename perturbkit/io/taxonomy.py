@@ -9,10 +9,10 @@ import pandas as pd
 from scipy import sparse
 
 from perturbkit.errors import InputError, listing
+from perturbkit.io import vocabulary as words
 from perturbkit.io.options import as_rank
 from perturbkit.io.sheet import Sheet, TypedSheet
 from perturbkit.study import as_table
-from perturbkit.study import vocabulary as words
 from perturbkit.study.amounts import Amounts
 from perturbkit.study.cells import is_gap
 from perturbkit.study.foreign import biom_lineages

@@ -8,9 +8,9 @@ from typing import Any
 
 from perturbkit.errors import InputError, listing, unknown
 from perturbkit.io.limits import MAX_SHEET_CELLS, decoding
+from perturbkit.io.lines import SEP, Lines
 from perturbkit.io.options import Reading
 from perturbkit.io.sheet import Sheet, find_name
-from perturbkit.io.table_body import SEP, Lines
 from perturbkit.io.unpacking import ZIP
 from perturbkit.study.cells import text_of
 

@@ -1,5 +1,6 @@
 """What the text of a cell means: a number, a gap, or a word."""
 
+import math
 import re
 import unicodedata
 from collections import Counter
@@ -35,8 +36,10 @@ def text_of(value: object) -> str:
     """
     if isinstance(value, str):
         return value.strip() if value.isascii() else _visible(value)
-    if isinstance(value, float | np.floating):
-        return str(int(value)) if value.is_integer() else "" if value != value else str(value)
+    if isinstance(value, int):
+        return str(value)
+    if isinstance(value, float | np.floating) and value == value:
+        return str(int(value)) if value.is_integer() else str(value)
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return ""
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
@@ -50,7 +53,7 @@ def texts_of(values: Iterable[object]) -> np.ndarray:
     """`text_of` for each value."""
     if isinstance(values, pd.Index | pd.Series):
         values = values.tolist()  # far quicker than iterating over them
-    return np.array([text_of(value) for value in values], dtype=object)
+    return np.fromiter(map(text_of, values), dtype=object)
 
 
 def folded(text: str) -> str:
@@ -88,6 +91,11 @@ def number(text: str, decimal: str = ".") -> float:
         return np.nan
     digits = re.sub(rf"[^\deE+\-{decimal}]", "", found[2])
     return float(found[1] + digits.replace(",", "."))
+
+
+def is_number(text: str) -> bool:
+    """Whether the text is a number under either decimal mark."""
+    return not (math.isnan(number(text, ".")) and math.isnan(number(text, ",")))
 
 
 def numbers(texts: np.ndarray, decimal: str = ".") -> np.ndarray:

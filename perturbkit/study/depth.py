@@ -23,11 +23,16 @@ def shares_of(values: sparse.csr_array) -> sparse.csr_array:
     return sparse.csr_array((shares, values.indices, values.indptr), values.shape)
 
 
+def are_whole(values: sparse.csr_array) -> bool:
+    """Whether every amount is a whole number."""
+    return bool((values.data == np.rint(values.data)).all())
+
+
 def nearly_empty(values: sparse.csr_array) -> Array:
     """Which samples of a table of read counts are failed libraries."""
     totals = values.sum(axis=1)
     few = totals < FEWEST_READS
-    if not few.any() or values.data.min() < 0 or (values.data % 1).any():
+    if not few.any() or values.data.min() < 0 or not are_whole(values):
         return np.zeros(len(totals), dtype=bool)
     is_sparse = values.nnz < 0.9 * np.prod(values.shape)  # as votes and minutes are not
     return few & is_sparse & (np.quantile(totals, 0.75) >= USUAL_READS)
@@ -42,11 +47,10 @@ def log_depth(values: sparse.csr_array, wanted: bool | None) -> Array | None:
     if wanted is None:
         # Rounded percentages are whole numbers too, and estimated read counts are not.
         percentages = totals.max() <= 110 and np.median(totals) >= 80
-        whole = (values.data == np.rint(values.data)).all()
         estimated = (
             np.median(totals) > 200 and depth.std() > 0.1 and values.nnz < np.prod(values.shape)
         )
-        wanted = depth.std() > 0.005 and not percentages and (whole or estimated)
+        wanted = depth.std() > 0.005 and not percentages and (estimated or are_whole(values))
     # Rounded, so that the order in which a row was summed leaves no trace.
     return depth.round(10) if wanted and depth.std() > 1e-9 else None
 

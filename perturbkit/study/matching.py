@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 import attrs
@@ -11,6 +11,8 @@ import numpy as np
 from perturbkit.errors import InputError, listing
 
 _SEQUENCER_SUFFIX = re.compile(r"_S\d+(_L\d{3})?(_R[12](_001)?([._].*)?)?$")
+_STARTS_R_NAME, _NOT_IN_R_NAME = re.compile(r"[^\W\d_]|\.(?!\d)"), re.compile(r"[^\w.]")
+_PADDED_NUMBER = re.compile(r"0*(\d+)(?:\.(\d*?)0*)?")
 
 
 @attrs.frozen(eq=False)
@@ -38,7 +40,7 @@ def match_ids(table: Sequence[str], other: Sequence[str], where: str = "the meta
     row_of = {name: row for row, name in enumerate(other)}
     exact = np.array([row_of.get(name, -1) for name in table], dtype=int)
     loose = np.flatnonzero(exact < 0).tolist()
-    spare = np.setdiff1d(np.arange(len(other)), exact).tolist()
+    spare = np.flatnonzero(~np.isin(np.arange(len(other)), exact)).tolist()
     best: dict[int, int] = {}
     clash: set[str] = set()
     clashing: tuple[list[str], list[str]] = [], []
@@ -46,8 +48,10 @@ def match_ids(table: Sequence[str], other: Sequence[str], where: str = "the meta
     for ours, theirs in rules:
         spare_row = {theirs[row]: row for row in spare}
         pairs = {i: spare_row[ours[i]] for i in loose if ours[i] in spare_row}
+        if not pairs:
+            continue
         our_count, their_count = Counter(ours), Counter(theirs)
-        keys = {ours[i] for i in pairs} | (spare_row.keys() & our_count.keys() if pairs else set())
+        keys = spare_row.keys() & our_count.keys()
         repeated = {key for key in keys if our_count[key] > 1 or their_count[key] > 1}
         if not repeated and len(pairs) > len(best):
             best = pairs
@@ -84,11 +88,11 @@ def _renamings(
     if none_match:
         sides += [(stems, other) for stems in _without_suffix(table)]
         sides += [(table, stems) for stems in _without_suffix(other)]
-    rules: list[Callable[[str], str]] = [_r_name, _plain]
     for ours, theirs in sides:
         yield ours, theirs
-        for rule in rules:
-            yield [*map(rule, ours)], [*map(rule, theirs)]
+        r_ours, r_theirs = [*map(_r_name, ours)], [*map(_r_name, theirs)]
+        yield r_ours, r_theirs
+        yield [*map(_plain, r_ours)], [*map(_plain, r_theirs)]
         # A spreadsheet makes numbers of a whole column. If both sides have 01, it is not 1.
         as_numbers = [*map(_as_number, ours)], [*map(_as_number, theirs)]
         if (as_numbers[0] == list(ours)) != (as_numbers[1] == list(theirs)):
@@ -112,15 +116,14 @@ def _without_suffix(ids: Sequence[str]) -> Iterator[list[str]]:
 
 def _r_name(name: str) -> str:
     """What R's make.names makes of a column name."""
-    prefix = "" if re.match(r"[^\W\d_]|\.(?!\d)", name) else "X"
-    return prefix + re.sub(r"[^\w.]", ".", name)
+    return ("" if _STARTS_R_NAME.match(name) else "X") + _NOT_IN_R_NAME.sub(".", name)
 
 
-def _plain(name: str) -> str:
-    return _r_name(name).replace("_", ".").casefold()
+def _plain(r_name: str) -> str:
+    return r_name.replace("_", ".").casefold()
 
 
 def _as_number(name: str) -> str:
     """What is left of an ID that was read as a number."""
-    found = re.fullmatch(r"0*(\d+)(?:\.(\d*?)0*)?", name)
+    found = _PADDED_NUMBER.fullmatch(name)
     return name if found is None else f"{found[1]}.{found[2] or ''}".removesuffix(".")

@@ -35,12 +35,12 @@ def refuse_copies(samples: Samples) -> None:
     outcomes = variables.get("outcome", variables.get("time"))
     if outcomes is None or variables.keys() & {"group", "person"} or samples.table.as_is:
         return
-    values = samples.values
-    n, d = values.shape
+    n, d = len(samples.rows), len(samples.table.parts)
     # Rows that differ have different sums under these weights, so most tables end here.
-    keys = pd.Series(values @ np.sqrt(np.arange(d) + np.pi))
+    keys = pd.Series((samples.table.values @ np.sqrt(np.arange(d) + np.pi))[samples.rows])
     if keys.duplicated().mean() < _LEAST_COPIES:
         return
+    values = samples.values
     is_copy = pd.concat([keys, outcomes.reset_index(drop=True)], axis=1).duplicated().to_numpy()
     distinct = values[np.flatnonzero(~keys.duplicated())]
     frequencies = Counter(zip(distinct.indices.tolist(), distinct.data.tolist(), strict=True))

@@ -53,7 +53,7 @@ class Samples:
         return self.table.values[self.rows]
 
     def columns(self, role: str) -> list[pd.Series]:
-        return [column for _, column in self.variables.get(role, pd.DataFrame()).items()]
+        return [column for _, column in self.variables.get(role, {}).items()]
 
     def column(self, role: str) -> pd.Series | None:
         return next(iter(self.columns(role)), None)
@@ -199,8 +199,8 @@ class _Roster:
 
 def _canonical(ids: list[str]) -> list[int]:
     """Order by text; whole numbers by size, so that a default index keeps an array's order."""
-    by_size = all(name.isdigit() for name in ids)
-    return sorted(range(len(ids)), key=lambda row: (by_size and len(ids[row]), ids[row]))
+    rows = sorted(range(len(ids)), key=ids.__getitem__)
+    return sorted(rows, key=lambda row: len(ids[row])) if all(map(str.isdigit, ids)) else rows
 
 
 def _as_frame(obj: Any, role: str, id_name: object) -> tuple[pd.DataFrame, bool]:

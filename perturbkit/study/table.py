@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -163,15 +163,24 @@ def cell_error(
     return InputError(f"The table has {problem}: {shown}{more}. {fix}")
 
 
-def check_cells(values: sparse.csr_array, ids: pd.Index, parts: pd.Index, *, signed: bool) -> None:
-    """Refuse cells that are not amounts."""
-    checks = [
+def are_amounts(cells: np.ndarray, *, signed: bool) -> bool:
+    """Whether all are finite and, unless `signed`, none is negative."""
+    least, most = cells.min(initial=0), cells.max(initial=0)
+    return bool(np.isfinite(least) and np.isfinite(most) and (signed or least >= 0))
+
+
+def check_cells(values: Any, ids: pd.Index, parts: pd.Index, *, signed: bool) -> None:
+    """Refuse the cells of an array, or of a sparse matrix, that are not amounts."""
+    if are_amounts(values.data if sparse.issparse(values) else values, signed=signed):
+        return
+    values = sparse.csr_array(values)
+    checks: list[tuple[str, Callable[..., Any], str]] = [
         ("empty or missing (NaN) cells", np.isnan, "Write 0 where a part is absent."),
         ("infinite values", np.isinf, "Amounts must be finite."),
     ]
     if not signed:
         fix = "Give counts, shares or percentages, not log-ratios or differences."
-        checks.append(("negative values", np.signbit, fix))  # type: ignore[arg-type]
+        checks.append(("negative values", lambda cells: cells < 0, fix))
     for problem, test, fix in checks:
         bad = np.flatnonzero(test(values.data))
         if bad.size:

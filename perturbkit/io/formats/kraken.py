@@ -55,7 +55,8 @@ class CombinedKraken(Reader):
     """Kraken reports that KrakenTools has combined, at one rank."""
 
     def recognises(self, source: Source) -> bool:
-        return _COMBINED_HEADER.search(_head(source, _HEAD_BYTES)) is not None
+        head = _head(source, _HEAD_BYTES)
+        return "tot_all" in head and _COMBINED_HEADER.search(head) is not None
 
     def read(self, source: Source) -> Amounts:
         with decoding(source.name, "a combined Kraken report"):

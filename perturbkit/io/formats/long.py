@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 
 from perturbkit.errors import InputError, listing
+from perturbkit.io import vocabulary as words
 from perturbkit.io.columns import text_columns
-from perturbkit.io.identifiers import is_key, refuse_blank_ids
+from perturbkit.io.identifiers import refuse_blank_ids
 from perturbkit.io.limits import check_cell_count
+from perturbkit.io.lines import Coded
 from perturbkit.io.metadata import typed_frame
 from perturbkit.io.odd_cells import resolve_cells
 from perturbkit.io.options import Reading
@@ -16,7 +18,6 @@ from perturbkit.io.reader import SheetReader
 from perturbkit.io.sheet import Sheet
 from perturbkit.io.source import Source
 from perturbkit.io.taxonomy import lineage_columns, lineages_in
-from perturbkit.study import vocabulary as words
 from perturbkit.study.amounts import Amounts
 from perturbkit.study.cells import folded
 from perturbkit.study.orientation import ASSUMED
@@ -64,8 +65,8 @@ def find_long_columns(sheet: Sheet, reading: Reading) -> LongColumns | None:
         for pattern in (words.LONG_SAMPLE, words.LONG_PART, words.LONG_AMOUNT)
     )
     # Beside an OTU's ID or a species, the higher ranks only describe the part.
-    parts.sort(key=lambda k: -len(set(sheet.text(k))))
-    samples.sort(key=lambda k: -len(set(sheet.text(k))))
+    parts.sort(key=lambda k: -_n_distinct(sheet, k))
+    samples.sort(key=lambda k: -_n_distinct(sheet, k))
     assumed = not samples and not parts
     if len(named) == 3:
         amounts = amounts[:1] or named[-1:]
@@ -80,26 +81,31 @@ def find_long_columns(sheet: Sheet, reading: Reading) -> LongColumns | None:
     if not (samples and parts and amounts) or text_columns(sheet, amounts[:1]):
         return None
     found = LongColumns(samples[0], parts[0], amounts[0], assumed)
-    if len(set(found[:3])) < 3 or any(is_key(sheet.text(k)) for k in found[:2]):
+    if len(set(found[:3])) < 3 or _n_distinct(sheet, found.part) == sheet.n_rows:
         return None
     # A wide table with a few repeated IDs is a mistake to report.
-    return found if len(set(sheet.text(found.sample))) <= 0.75 * sheet.n_rows else None
+    return found if _n_distinct(sheet, found.sample) <= 0.75 * sheet.n_rows else None
+
+
+def _n_distinct(sheet: Sheet, column: int) -> int:
+    return len(sheet.coded(column).distinct)
 
 
 def _is_pair_key(sheet: Sheet, one: int, other: int) -> bool:
-    return not pd.MultiIndex.from_arrays([sheet.text(one), sheet.text(other)]).has_duplicates
+    return pd.MultiIndex.from_arrays([sheet.coded(k).codes for k in (one, other)]).is_unique
 
 
 def read_long(sheet: Sheet, columns: LongColumns, reading: Reading) -> Amounts:
     """Spread a long table. Columns that are fixed for each sample become its metadata."""
-    refuse_blank_ids(sheet, sheet.text(columns.sample).tolist())
-    sample_of, samples = pd.factorize(sheet.text(columns.sample))
-    part_of, parts = pd.factorize(_one_spelling(sheet, columns.part, sample_of))
+    refuse_blank_ids(sheet, columns.sample)
+    sample_of, samples = sheet.coded(columns.sample)
+    part_of, parts = _one_spelling(sheet, columns.part, sample_of)
     check_cell_count(sheet.name, len(samples) * len(parts))
     row_of = np.full((len(samples), len(parts)), -1)
     row_of[sample_of, part_of] = np.arange(sheet.n_rows)
-    if repeats := np.flatnonzero(row_of[sample_of, part_of] != np.arange(sheet.n_rows)).tolist():
-        row = repeats[0]
+    is_given = row_of >= 0
+    if np.count_nonzero(is_given) < sheet.n_rows:
+        row = int(np.argmax(row_of[sample_of, part_of] != np.arange(sheet.n_rows)))
         raise InputError(
             f"{sheet.name} has more than one row for the sample {samples[sample_of[row]]!r} and "
             f"the part {parts[part_of[row]]!r}, first on line {sheet.line(row)}. Add them up, or "
@@ -107,14 +113,14 @@ def read_long(sheet: Sheet, columns: LongColumns, reading: Reading) -> Amounts:
         )
     sample, part, amount = (sheet.header[k] for k in columns[:3])
     amounts = Amounts(
-        values=np.where(row_of < 0, 0, sheet.numbers([columns.amount])[row_of, 0]),
+        values=np.where(is_given, sheet.numbers([columns.amount])[row_of, 0], 0),
         samples=list(samples),
         parts=list(parts),
         notes=[*sheet.notes, *[ASSUMED] * columns.assumed],
         format=f"long table of {amount!r} by {sample!r} and {part!r}, as {sheet.format}",
         id_name=sample,
     )
-    if absent := np.count_nonzero(row_of < 0):
+    if absent := row_of.size - sheet.n_rows:
         amounts.notes.append(f"{absent:,} pairs of a sample and a part have no row, and are zero.")
     _describe(amounts, sheet, columns, sample_of, part_of)
     resolve_cells(
@@ -123,17 +129,17 @@ def read_long(sheet: Sheet, columns: LongColumns, reading: Reading) -> Amounts:
     return amounts
 
 
-def _one_spelling(sheet: Sheet, column: int, sample_of: np.ndarray) -> np.ndarray:
+def _one_spelling(sheet: Sheet, column: int, sample_of: np.ndarray) -> Coded:
     """The parts' names, merged as levels are, unless one sample has two of them: Co and CO."""
-    texts = sheet.text(column)
-    if len(set(map(folded, distinct := set(texts)))) == len(distinct):
-        return texts
+    written = sheet.coded(column)
+    if len(set(map(folded, written.distinct))) == len(written.distinct):
+        return written
     notes: list[str] = []
-    merged = as_levels(pd.Series(texts, name=sheet.header[column]), notes)
+    merged = as_levels(pd.Series(written.texts, name=sheet.header[column]), notes)
     if not notes or pd.MultiIndex.from_arrays([sample_of, merged]).has_duplicates:
-        return texts
+        return written
     sheet.notes.append(f"In {sheet.name}, parts that differ only in case or spacing are one part.")
-    return merged
+    return Coded.of(merged)
 
 
 def _describe(
@@ -164,6 +170,8 @@ def _describe(
 
 def _fixed_within(sheet: Sheet, columns: list[int], codes: np.ndarray) -> tuple[list[int], Sheet]:
     """The columns with one value for each code, and the sheet with one row for each."""
-    first = np.unique(codes, return_index=True)[1]
-    fixed = [k for k in columns if (sheet.text(k) == sheet.text(k)[first][codes]).all()]
-    return fixed, sheet.among(first.tolist())
+    row_of = np.empty(codes.max() + 1, dtype=int)
+    row_of[codes] = np.arange(len(codes))  # any of a code's rows will do
+    coded = {k: sheet.coded(k).codes for k in columns}
+    fixed = [k for k in columns if (coded[k] == coded[k][row_of][codes]).all()]
+    return fixed, sheet.among(row_of.tolist())

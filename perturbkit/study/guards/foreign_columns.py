@@ -98,17 +98,17 @@ def refuse_beside_closed_block(rows: np.ndarray, parts: list[str]) -> None:
     n, d = rows.shape
     if n < _FEWEST_ROWS or d < 3:
         return
-    running = np.c_[np.zeros(n), rows.cumsum(axis=1)]
-    means, spreads = running.mean(axis=0), rows.std(axis=0)
     starts = np.arange(min(d - 1, _MOST_BESIDE + 1))
     stops = np.arange(max(2, d - _MOST_BESIDE), d + 1)
-    centred = running - means
-    variances = (centred**2).mean(axis=0)
-    covariances = centred[:, starts].T @ centred[:, stops] / n
-    wobble = np.sqrt(abs(variances[starts, None] + variances[stops] - 2 * covariances))
-    sizes = means[stops] - means[starts, None]
+    # A run's total is the sum up to its stop, less the sum up to its start.
+    before, through = (rows @ (np.arange(d)[:, None] < ends) for ends in (starts, stops))
+    runs = through[:, None, :] - before[:, :, None]
+    sizes, wobble = runs.mean(axis=0), runs.std(axis=0)
     # Analyses of rocks come to 100% within about 1.5%.
-    closed = (wobble < 0.015 * sizes) & (sizes < 0.98 * means[-1])
+    closed = (starts[:, None] < stops) & (wobble < 0.015 * sizes) & (sizes < 0.98 * sizes[0, -1])
+    if not closed.any():
+        return
+    spreads = rows.std(axis=0)
     for i, j in sorted(np.argwhere(closed).tolist(), key=lambda at: wobble[*at] / sizes[*at]):
         inside = slice(starts[i], stops[j])
         moves_inside = spreads[inside].max() > 2 * wobble[i, j] + 1e-6 * sizes[i, j]

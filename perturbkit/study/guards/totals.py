@@ -179,11 +179,11 @@ def _identity(column: np.ndarray, step: float, pool: np.ndarray) -> np.ndarray:
     Rounding to steps u leaves errors with the variance (u² + Σ w² u²) / 12. The fit must be
     that close, and the column and each piece that is reported must vary far more.
     """
-    from scipy.optimize import nnls
-
     nothing = np.zeros(pool.shape[1])
     if not pool.size or len(np.unique(column)) < _SPARE_ROWS:
         return nothing
+    from scipy.optimize import nnls  # slow to load, and most tables never come this far
+
     weights, miss = nnls(pool, column, maxiter=100 * pool.shape[1])
     rounding = np.sqrt((step**2 + np.sum((weights * rounding_steps(pool)) ** 2)) / 12)
     free_rows = np.count_nonzero(column > 15 * rounding) - np.count_nonzero(weights)

@@ -44,6 +44,8 @@ def unit_named(text: str) -> str:
 
 def _unit_in(label: str) -> str:
     """The unit at the end of a heading such as Sr (ppm), Sr_ppm or SiO2%."""
+    if label[-1:].isdigit():  # as thousands of OTUs do, and no unit
+        return ""
     found = _ENDS_IN_UNIT.search(folded(label[-_LONGEST_ENDING:]).replace("μ", "u"))
     return unit_named(found[1]) if found else ""
 
@@ -52,10 +54,11 @@ def convert(amounts: Amounts) -> None:
     """Express every part in the largest unit that the headings or a row of units name."""
     if amounts.common_unit:  # the headings still name the units that the file had
         return
+    known = {cell: unit_named(cell) for cell in set(amounts.units)}
     stated = zip(amounts.parts, amounts.units, strict=True)
-    units = [unit_named(unit) or _unit_in(part) for part, unit in stated]
+    units = [known[unit] or _unit_in(part) for part, unit in stated]
     used = set(units) - {""}
-    in_row = set(map(folded, amounts.units)) - {"", "-"}
+    in_row = set(map(folded, known)) - {"", "-"}
     if "" in units and (used & _TRACE_UNITS or len(in_row) > 1):
         raise InputError(
             f"Some parts are in {listing(sorted(used or in_row))}, but no known unit is given for "
