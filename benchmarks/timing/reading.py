@@ -20,7 +20,7 @@ def cases(scratch: Path) -> Iterator[Case]:
         lambda: read_table(full),
         "pandas.read_csv",
         lambda: pd.read_csv(full, sep="\t", index_col=0),
-        target=1 / 1.5,
+        target=2,
     )
 
     gut = str(data_dir() / "american-gut/AG_100nt.biom.gz")
@@ -29,6 +29,7 @@ def cases(scratch: Path) -> Iterator[Case]:
         lambda: read_table(gut),
         "biom.load_table and to_dataframe",
         lambda: biom.load_table(gut).transpose().to_dataframe(),
+        target=2,
     )
 
     long = scratch / "long.csv"
@@ -40,6 +41,7 @@ def cases(scratch: Path) -> Iterator[Case]:
         lambda: read_table(long),
         "pandas.read_csv and pivot",
         lambda: pd.read_csv(long).pivot(index="sample", columns="taxon", values="count"),
+        target=2,
     )
 
     workbook = scratch / "counts.xlsx"
@@ -50,4 +52,5 @@ def cases(scratch: Path) -> Iterator[Case]:
         lambda: read_table(workbook),
         "pandas.read_excel",
         lambda: pd.read_excel(workbook, index_col=0),
+        target=2,
     )

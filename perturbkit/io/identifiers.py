@@ -19,10 +19,8 @@ OTHER_ID_COLUMN = "If the IDs are in another column, name it with --id-column."
 
 def id_position(sheet: Sheet, wanted: str | None, parts: Sequence[int] = ()) -> int | None:
     """The column that names the rows, or None if they only have numbers."""
-    if wanted is not None and sheet.find(wanted) is None and wanted.casefold() == NO_ID_COLUMN:
-        return None
-    if wanted is not None:
-        return sheet.position(wanted)
+    if wanted is not None:  # a column may itself be called "none"
+        return sheet.find(wanted) if wanted.casefold() == NO_ID_COLUMN else sheet.position(wanted)
     header, taken = sheet.header, set(parts)
     free = [position for position in range(len(header)) if position not in taken]
     if not free:
@@ -101,17 +99,18 @@ def refuse_blank_ids(sheet: Sheet, position: int | None) -> None:
 
 def orientation_from_labels(corner: str, rows: Sequence[str], columns: Sequence[str]) -> str | None:
     """The way round that the labels themselves show, if they do."""
-    if mostly(is_part_label, rows) != mostly(is_part_label, columns):
-        return IN_COLUMNS if mostly(is_part_label, rows) else IN_ROWS
+    rows_are_parts = mostly(is_part_label, rows)
+    if rows_are_parts != mostly(is_part_label, columns):
+        return IN_COLUMNS if rows_are_parts else IN_ROWS
     if words.SAMPLE_ID.fullmatch(corner):
         return IN_ROWS
     if words.PART_ID.fullmatch(corner) or any(map(words.LINEAGE_COLUMN.fullmatch, columns)):
         return IN_COLUMNS
     if any(map(VARIABLE.fullmatch, rows[:20])):
         return IN_COLUMNS
-    is_sample = words.SAMPLE_LABEL.match
-    if mostly(is_sample, rows) != mostly(is_sample, columns):
-        return IN_ROWS if mostly(is_sample, rows) else IN_COLUMNS
+    rows_are_samples = mostly(words.SAMPLE_LABEL.match, rows)
+    if rows_are_samples != mostly(words.SAMPLE_LABEL.match, columns):
+        return IN_ROWS if rows_are_samples else IN_COLUMNS
     return None
 
 

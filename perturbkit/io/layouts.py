@@ -126,7 +126,7 @@ def _samples_in_rows(layout: Layout, reading: Reading, known: Sequence[str] | No
 
 def _samples_in_columns(layout: Layout, reading: Reading) -> Amounts:
     sheet, parts, above = layout.sheet, layout.rows, None
-    if count := 0 if layout.tool else _variables_above(layout, reading):
+    if count := _variables_above(layout, reading):
         sheet.notes.append(f"In {sheet.name}, these rows are not parts: {listing(parts[:count])}.")
         above, sheet = sheet.among(range(count)), sheet.among(range(count, sheet.n_rows))
     columns = _sample_columns(sheet, layout.columns)
@@ -169,14 +169,13 @@ def _variables_above(layout: Layout, reading: Reading) -> int:
     """
     sheet, labels = layout.sheet, layout.rows
     head = list(takewhile(lambda label: not is_part_label(label), labels[:_MOST_VARIABLES]))
-    if layout.id_position != 0 or not head:
+    if layout.tool or layout.id_position != 0 or not head:
         return 0
-    described = [-1]
+    count = 0
     for row, texts in enumerate(sheet.block(range(len(head)), list(layout.columns)[-20:])):
         n_words = sum(not is_amount(text) and not is_gap(text) for text in texts)
         if n_words > max(2, len(texts) / 2) or VARIABLE.fullmatch(head[row]):
-            described.append(row)
-    count = described[-1] + 1
+            count = row + 1
     if count and reading.parts:
         return min(select(labels, reading.parts, sheet.name))
     if count and any(map(is_lineage, labels[len(head) :][:1])):
@@ -208,7 +207,9 @@ def _orientation_from_totals(layout: Layout) -> str | None:
         len(totals) > 2 and np.allclose(totals, totals[0], rtol=0.02)
         for totals in (values.sum(axis=1), values.sum(axis=0))
     )
-    return None if rows_agree == columns_agree else IN_ROWS if rows_agree else IN_COLUMNS
+    if rows_agree == columns_agree:
+        return None
+    return IN_ROWS if rows_agree else IN_COLUMNS
 
 
 def _move_ids(layout: Layout, reading: Reading, known: Sequence[str]) -> None:

@@ -21,14 +21,9 @@ from perturbkit.study.table import distinct_parts, refuse_repeated_ids
 from perturbkit.study.variables import LITERAL_LEVELS
 
 _TYPES = ("", "numeric", "categorical")
+_INSDC_TERMS = ("not applicable", "missing", "not collected", "not provided", "restricted access")
 # The terms that each #q2:missing scheme makes gaps, besides the empty cell.
-_MISSING_TERMS = {
-    "blank": (),
-    "no-missing": (),
-    "insdc:missing": (
-        *("not applicable", "missing", "not collected", "not provided", "restricted access"),
-    ),
-}
+_MISSING_TERMS = {"blank": (), "no-missing": (), "insdc:missing": _INSDC_TERMS}
 
 
 @attrs.frozen

@@ -19,6 +19,7 @@ import pandas as pd
 from perturbkit.errors import InputError, listing
 from perturbkit.files import atomic, temporary_beside
 from perturbkit.io.options import StrPath
+from perturbkit.io.sheet import with_index_as_columns
 
 DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": "\t", ".csv.gz": ",", ".tsv.gz": "\t"}
 TABLE_SUFFIXES = (*DELIMITERS, ".parquet", ".xlsx", ".json")
@@ -149,9 +150,7 @@ def _flat(frame: pd.DataFrame) -> pd.DataFrame:
         columns = {k: np.asarray(column) for k, (_, column) in enumerate(frame.items())}
         frame = pd.DataFrame(columns, index=frame.index).set_axis(frame.columns, axis=1)
     if any(frame.index.names) or (len(frame) and frame.index.dtype.kind not in "iu"):
-        names = [name or "sample" for name in frame.index.names]
-        index = frame.index.to_frame(index=False).set_axis(names, axis=1)
-        frame = pd.concat([index, frame.reset_index(drop=True)], axis=1)
+        frame = with_index_as_columns(frame, unnamed="sample")
     frame = frame.rename(columns=str)
     frame.attrs = {}
     return frame

@@ -34,10 +34,14 @@ class Reader(ABC):
 
     def read_metadata(self, source: Source) -> Sheet | pd.DataFrame:
         """The file as metadata: by default, what it says of its samples beside the table."""
-        metadata = self.read(source).metadata
-        if metadata is None:
-            raise InputError(f"{source.name} is a table with no sample metadata in it.")
-        return metadata
+        return metadata_in(self.read(source), source)
+
+
+def metadata_in(amounts: Amounts, source: Source) -> pd.DataFrame:
+    """What a table's file says of its samples, which must be something."""
+    if amounts.metadata is None:
+        raise InputError(f"{source.name} is a table with no sample metadata in it.")
+    return amounts.metadata
 
 
 class SheetReader(Reader):

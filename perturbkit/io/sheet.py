@@ -67,7 +67,8 @@ class Sheet:
 
     def transposed(self, columns: Sequence[int] | None = None) -> "Sheet":
         """The sheet with its first column as the header, and these others, or all, as the rows."""
-        grid = np.vstack([self.header, self._grid.trimmed().texts]).T
+        body = self.block(range(self.n_rows), range(len(self.header)))
+        grid = np.vstack([self.header, body]).T
         columns = columns or [k for k in range(1, len(grid)) if any(grid[k])]
         return Sheet(
             name=self.name,
@@ -202,9 +203,7 @@ class TypedSheet(Sheet):
             raise InputError(f"{name} has no rows of data.")
         frame.attrs = {}
         if frame.index.name or not isinstance(frame.index, pd.RangeIndex):
-            names = [name or "" for name in frame.index.names]
-            index = frame.index.to_frame(index=False).set_axis(names, axis=1)
-            frame = pd.concat([index, frame.reset_index(drop=True)], axis=1)
+            frame = with_index_as_columns(frame, unnamed="")
         header = list(cells.texts_of(frame.columns))
         return cls(
             name=name,
@@ -255,6 +254,13 @@ class TypedSheet(Sheet):
             texts = self.text(columns[k])
             values[:, k] = cells.numbers(texts, self.decimal_mark(texts) or ".")
         return values
+
+
+def with_index_as_columns(frame: pd.DataFrame, unnamed: str) -> pd.DataFrame:
+    """A frame with its row labels in the first columns, even if a column has the same name."""
+    names = [name or unnamed for name in frame.index.names]
+    index = frame.index.to_frame(index=False).set_axis(names, axis=1)
+    return pd.concat([index, frame.reset_index(drop=True)], axis=1)
 
 
 def bare_name(name: str) -> str:

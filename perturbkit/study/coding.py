@@ -11,7 +11,7 @@ from perturbkit.simplex import Array
 from perturbkit.study.cells import folded, gaps, numbers, text_of, texts_of
 from perturbkit.study.dates import as_dates
 from perturbkit.study.outcomes import Outcome
-from perturbkit.study.variables import as_levels, as_numbers, gap_texts
+from perturbkit.study.variables import as_levels, as_numbers, gap_texts, in_alphabetical_order
 
 #: Of two levels, one of these is the natural baseline; the earlier the surer.
 BASELINES = (
@@ -49,7 +49,7 @@ def read_outcome(
     texts = as_levels(column, notes)
     levels = levels_of(column, texts)
     if compare is not None:
-        written = sorted(sorted(set(texts) - {""}), key=folded)
+        written = in_alphabetical_order(set(texts) - {""})
         chosen = [] if isinstance(compare, str) else [_level(c, written, name) for c in compare]
         if len(chosen) != 2 or chosen[0] == chosen[1]:
             raise InputError(f"Compare two different levels of {name!r}: {listing(levels, 12)}.")
@@ -76,7 +76,7 @@ def has_level(column: pd.Series, wanted: object) -> bool:
 
 def levels_of(column: pd.Series, texts: Array) -> list[str]:
     """The levels that occur: in their own order if they have one, or else the baseline first."""
-    written = sorted(sorted(set(texts) - {""}), key=folded)
+    written = in_alphabetical_order(set(texts) - {""})
     if _is_ordered(column):
         return sorted(written, key=list(texts_of(column.cat.categories)).index)
     no_value = gap_texts(column)

@@ -51,8 +51,9 @@ def as_dates(column: pd.Series, role: str, order: str | None = None) -> pd.Serie
     dates = pd.to_datetime(given.map(written), format="mixed", errors="coerce", utc=True)
     if (bad := dates.isna() & (given != "")).any():
         sample, text = next(given[bad].items())
+        in_order = f" with the {order.replace('-', ' ')}" if order else ""
         raise InputError(
-            f"{where} holds dates{f' with the {order}'.replace('-', ' ') if order else ''}, but "
+            f"{where} holds dates{in_order}, but "
             f"sample {str(sample)!r} has {text!r}. Correct or empty such cells. If the values "
             "are categories, say so with --categorical (in Python, astype('category'))."
         )
@@ -68,7 +69,8 @@ def _proved_order(dates: list[re.Match[str]]) -> str | None:
 
 
 def _year_first(date: re.Match[str], order: str | None) -> str:
-    day, month = date.group("first", "second")[:: 1 if order == DAY_FIRST else -1]
+    first, second = date.group("first", "second")
+    day, month = (first, second) if order == DAY_FIRST else (second, first)
     year = int(date["year"])
     if year < 100:  # what was recorded lies in the past
         year += 2000 if 2000 + year <= pd.Timestamp.now().year else 1900

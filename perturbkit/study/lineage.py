@@ -109,7 +109,8 @@ def clades_of(lineages: Sequence[str]) -> Clades:
 def refuse_unranked(lineages: Iterable[str], rank: str) -> None:
     """Refuse to count ranks along lineages that have more levels than kingdom to species."""
     bare = (levels(lineage) for lineage in lineages if not _PREFIX.match(lineage))
-    longest = max(([] if _PREFIX.match(p[-1]) else p for p in bare if p), key=len, default=[])
+    unranked = (path for path in bare if path and not _PREFIX.match(path[-1]))
+    longest = max(unranked, key=len, default=[])
     if len(longest) > SPECIES - KINGDOM + 1 and RANKS.index(rank) > KINGDOM:
         numbered = ", ".join(f"{level} {name!r}" for level, name in enumerate(longest, 1))
         raise InputError(

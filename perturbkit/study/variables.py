@@ -127,6 +127,11 @@ def as_levels(column: pd.Series, notes: list[str]) -> np.ndarray:
     return np.array([spelling[text] for text in texts], dtype=object)
 
 
+def in_alphabetical_order(levels: set[str]) -> list[str]:
+    """Case decides only between levels that are otherwise the same."""
+    return sorted(levels, key=lambda level: (folded(level), level))
+
+
 def gap_texts(column: pd.Series) -> set[str]:
     """Which of a column's texts mean "no value". NA may also be North America or Namibia."""
     is_declared = isinstance(column.dtype, pd.CategoricalDtype)
@@ -162,7 +167,7 @@ def covariate_values(column: pd.Series, notes: list[str]) -> tuple[np.ndarray, b
     if values is not None:
         return values, True
     texts = as_levels(column, notes)
-    levels = sorted(set(texts), key=lambda level: (folded(level), level))
+    levels = in_alphabetical_order(set(texts))
     absent = no_level_texts(column)
     codes = {level: np.nan if level in absent else k for k, level in enumerate(levels)}
     return np.array([codes[text] for text in texts], dtype=float), False

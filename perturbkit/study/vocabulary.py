@@ -1,11 +1,19 @@
 """The names by which tools and people mark what a part or a variable is."""
 
 import re
+from collections.abc import Iterable
+
+import numpy as np
 
 
 def any_case(pattern: str) -> re.Pattern[str]:
     """A pattern that ignores case."""
     return re.compile(pattern, re.IGNORECASE)
+
+
+def which_are(name: re.Pattern[str], labels: Iterable[str]) -> np.ndarray:
+    """A mask of the labels that are, as a whole, such a name."""
+    return np.array([name.fullmatch(label) is not None for label in labels], dtype=bool)
 
 
 PART_LABEL = any_case(r"(z?otu|asv|sv|esv|denovo|taxon)[ ._-]?\d+.*|[acgtn]{40,}|x?[0-9a-f]{32}")

@@ -164,6 +164,13 @@ def test_parquet(tmp_path, index):
     pd.testing.assert_frame_equal(read_table(tmp_path / "t.parquet"), frame)
 
 
+def test_parquet_metadata_with_samples_in_columns(tmp_path):
+    cells = {"id": ["age", "site"], "S1": ["30", "gut"], "S2": ["41", "skin"]}
+    pd.DataFrame(cells).to_parquet(tmp_path / "m.parquet")
+    found = read_metadata(tmp_path / "m.parquet", orientation="samples-in-columns")
+    assert found.to_dict() == {"age": {"S1": 30, "S2": 41}, "site": {"S1": "gut", "S2": "skin"}}
+
+
 def test_workbook_with_notes_a_title_and_merged_cells(tmp_path):
     import xlsxwriter
 

@@ -22,7 +22,7 @@ _REPORT_LINE = re.compile(
     r"(?m)^ *[\d.]+\t(?P<reads>\d+)\t\d+\t(?:\d+\t\d+\t)?"
     r"(?P<rank>[-URDKPCOFGS]\d*)\t\d+\t(?P<name>[^\t\n]+)\t*$"
 )
-_COMBINED_HEADER = re.compile(r"(?m)^#?perc\ttot_all\t.*\tlvl_type\ttaxid\tname\s*$")
+_COMBINED_HEADER = re.compile(r"(?m)^(#?perc\ttot_all\t.*\tlvl_type\ttaxid\tname)\s*$")
 _HEAD_BYTES = 2**20  # the combined report first lists its files
 
 
@@ -60,7 +60,7 @@ class CombinedKraken(Reader):
 
     def read(self, source: Source) -> Amounts:
         with decoding(source.name, "a combined Kraken report"):
-            preamble, header, body = re.split(f"(?m)({_COMBINED_HEADER.pattern[4:]})", source.text)
+            preamble, header, body = _COMBINED_HEADER.split(source.text)
             headings = header.split("\t")
             columns = [k for k, name in enumerate(headings) if name.endswith("_all") and k > 1]
             lines = [line for line in body.split("\n") if line.strip()]

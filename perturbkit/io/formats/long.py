@@ -116,7 +116,7 @@ def read_long(sheet: Sheet, columns: LongColumns, reading: Reading) -> Amounts:
         values=np.where(is_given, sheet.numbers([columns.amount])[row_of, 0], 0),
         samples=list(samples),
         parts=list(parts),
-        notes=[*sheet.notes, *[ASSUMED] * columns.assumed],
+        notes=[*sheet.notes, ASSUMED] if columns.assumed else [*sheet.notes],
         format=f"long table of {amount!r} by {sample!r} and {part!r}, as {sheet.format}",
         id_name=sample,
     )

@@ -14,7 +14,7 @@ from scipy import sparse
 from perturbkit.errors import InputError, listing, unknown
 from perturbkit.io.formats.plain import read_sheet
 from perturbkit.io.limits import decoding
-from perturbkit.io.reader import Reader
+from perturbkit.io.reader import Reader, metadata_in
 from perturbkit.io.sheet import Sheet, TypedSheet
 from perturbkit.io.source import Source
 from perturbkit.io.taxonomy import lineages_in_frame
@@ -37,11 +37,7 @@ class RObjects(Reader):
 
     def read_metadata(self, source: Source) -> Sheet | pd.DataFrame:
         found = _load(source)
-        if isinstance(found, Sheet):
-            return found
-        if found.metadata is None:
-            raise InputError(f"{source.name} is a table with no sample metadata in it.")
-        return found.metadata
+        return found if isinstance(found, Sheet) else metadata_in(found, source)
 
 
 def _load(source: Source) -> Amounts | Sheet:

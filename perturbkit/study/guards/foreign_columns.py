@@ -39,7 +39,7 @@ def refuse_variables(amounts: Amounts, rows: np.ndarray) -> None:
         return
     parts = amounts.parts
     signs = {
-        "are named as variables are": np.array([bool(words.VARIABLE.fullmatch(p)) for p in parts]),
+        "are named as variables are": words.which_are(words.VARIABLE, parts),
         "stand beside lineages, and are not taxa": beside_lineages(parts),
         "hold fractions, beside a table of counts": _beside_counts(rows, amounts),
     }

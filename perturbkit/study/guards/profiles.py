@@ -27,11 +27,11 @@ _NEARLY = 0.99  # a printed share may be rounded below the sum of its children
 def count_once(amounts: Amounts, rank: str | None = None, keep_unclassified: bool = False) -> bool:
     """Keep each read in one part. Says whether that meant picking one of several ranks."""
     _drop_strata(amounts)
-    unassigned = np.array([bool(words.UNMAPPED.fullmatch(part)) for part in amounts.parts])
+    unassigned = words.which_are(words.UNMAPPED, amounts.parts)
     paths = _paths(amounts)
     is_stacked = bool(paths) and _is_stacked(amounts, paths)
     if is_stacked or amounts.is_profile:
-        unassigned |= [bool(words.UNCLASSIFIED.fullmatch(part)) for part in amounts.parts]
+        unassigned |= words.which_are(words.UNCLASSIFIED, amounts.parts)
     if not is_stacked and not unassigned.any():
         return False
     kept = ~unassigned
@@ -55,12 +55,8 @@ def count_once(amounts: Amounts, rank: str | None = None, keep_unclassified: boo
         return is_stacked
     if unassigned.any():
         names = listing(compress(amounts.parts, unassigned)).replace("'", "")
-        _note_share(
-            amounts,
-            f"{names} {'are' if unassigned.sum() > 1 else 'is'}",
-            amounts.totals(unassigned),
-            whole,
-        )
+        verb = "are" if unassigned.sum() > 1 else "is"
+        _note_share(amounts, f"{names} {verb}", amounts.totals(unassigned), whole)
     if above.any():
         _note_share(amounts, f"What is assigned only above the rank of {rank} is", above, whole)
     amounts.keep_parts(kept)
@@ -78,16 +74,13 @@ def _note_share(amounts: Amounts, what: str, amount: np.ndarray, whole: np.ndarr
 def _drop_strata(amounts: Amounts) -> None:
     """Keep each function's total, and not also its breakdown by species."""
     functions = set(amounts.parts)
-    pieces = (part.partition("|") for part in amounts.parts)
-    strata = np.array(
-        [
-            bool(species)
-            and function in functions
-            and species.startswith(("g__", "s__", "t__", "unclassified"))
-            and not is_lineage(function)
-            for function, _, species in pieces
-        ]
-    )
+
+    def is_stratum(part: str) -> bool:
+        function, _, species = part.partition("|")
+        names_species = species.startswith(("g__", "s__", "t__", "unclassified"))
+        return names_species and function in functions and not is_lineage(function)
+
+    strata = np.array([is_stratum(part) for part in amounts.parts])
     if strata.any():
         amounts.notes.append(f"{strata.sum():,} parts that split others by species are left out.")
         amounts.keep_parts(~strata)

@@ -21,7 +21,7 @@ _CONVERSIONS, _PLAIN = (0.25, 4), (0.99, 1.01)
 
 def drop_total_sample(amounts: Amounts) -> None:
     """Leave out a sample that is called a total, or is the sum of the others."""
-    is_total = np.array([bool(words.TOTAL.fullmatch(sample)) for sample in amounts.samples])
+    is_total = words.which_are(words.TOTAL, amounts.samples)
     totals = amounts.totals()
     largest = int(totals.argmax())
     if len(totals) > 3 and np.isclose(2 * totals[largest], totals.sum(), rtol=_SLACK):
@@ -37,7 +37,7 @@ def drop_total_sample(amounts: Amounts) -> None:
 def drop_labelled_totals(amounts: Amounts, *, named: bool) -> None:
     """Leave out a column called Total, whatever it holds."""
     if len(amounts.parts) >= 3:
-        _drop(amounts, np.array([bool(words.TOTAL.fullmatch(p)) for p in amounts.parts]), named)
+        _drop(amounts, words.which_are(words.TOTAL, amounts.parts), named)
 
 
 def drop_total_parts(amounts: Amounts, rows: np.ndarray, *, named: bool) -> np.ndarray:

@@ -24,9 +24,7 @@ _TIME = {
     **dict.fromkeys(["min", "mins", "minutes", "min/day", "minutes/day"], 1.0),
 }
 _FAMILIES = (_CONCENTRATION, _IN_SOLUTION, _MOLAR, _TIME)
-_TRACE_UNITS = (_CONCENTRATION | _IN_SOLUTION).keys() - {
-    unit for unit, size in _CONCENTRATION.items() if size == 1e-2
-}
+_TRACE_UNITS = {unit for unit, size in (_CONCENTRATION | _IN_SOLUTION).items() if size < 1e-2}
 _ANY_UNIT = "|".join(unit for family in _FAMILIES for unit in family)
 _ENDS_IN_UNIT = re.compile(rf"(?:[\s_.(\[]|(?=%|pp[mb]))(wt\.? ?%|{_ANY_UNIT})[\s.)\]]*$")
 _LONGEST_ENDING = 16
