@@ -7,7 +7,7 @@ theme:
 
 nav:
   - Home: index.md
-  - Get an answer:
+  - Screen:
       - Screening a table: screening.md
       - The three answers: questions.md
       - Study designs: designs.md
@@ -16,7 +16,7 @@ nav:
       - Files: files.md
       - Guards: guards.md
       - Large jobs: scaling.md
-  - Ask another question:
+  - Ask more:
       - Which parts differ: differential.md
       - Choosing an effect: effects.md
       - Moving a fixed amount: reallocation.md
@@ -56,6 +56,7 @@ plugins:
         python:
           paths: [.]
           options:
+            group_by_category: false
             heading_level: 3
             show_root_toc_entry: false
             show_source: false

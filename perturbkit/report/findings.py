@@ -101,16 +101,27 @@ def headline(rows: pd.DataFrame, noun: str) -> list[str]:
             f"This method gives {counted(answered, 'estimate')} but no test.",
             "Any may be chance.",
         ]
+    if not found and (banded := is_found_by_band(rows).sum()):
+        return [
+            f"{_standing_out(banded, tested, noun)} (adjusted p ≤ {FOUND}).",
+            f"None has q ≤ {FOUND}, but q does not allow for how alike the rows are.",
+        ]
     if tested == 1:
         stands = "stands" if found else "does not stand"
         verdict = f"The {noun} {stands} out from chance at the {rate} level."
     else:
-        count, stand = f"{found:,}" if found else "None", "stand" if found > 1 else "stands"
-        verdict = (
-            f"{count} of the {tested:,} {noun}s tested {stand} out from chance, at a false "
-            f"discovery rate of {rate}."
-        )
+        verdict = f"{_standing_out(found, tested, noun)}, at a false discovery rate of {rate}."
     caveat = (
         f"That does not show that there is no {noun}; the intervals say how large one could be."
     )
     return [verdict] if found else ["Nothing was found.", f"{verdict} {caveat}"]
+
+
+def is_found_by_band(rows: pd.DataFrame) -> pd.Series:
+    """Among strongly correlated rows, the simultaneous test can find what the q-values do not."""
+    return rows.get("p_adjusted", pd.Series(1.0, rows.index)) <= FOUND
+
+
+def _standing_out(found: int, tested: int, noun: str) -> str:
+    count, stand = f"{found:,}" if found else "None", "stand" if found > 1 else "stands"
+    return f"{count} of the {tested:,} {noun}s tested {stand} out from chance"

@@ -237,8 +237,8 @@ def gain_curves(rows: pd.DataFrame, **sides: Any) -> list[Panel]:
         every = with_labels(every, {**sides, "target": targets})
         group, sources = pd.factorize(every["source"])
         every = every.assign(group=group).rename(columns={"amount": "x"})
-        heading = " · ".join(filter(None, ["In exchange for", same["where"].iloc[0]]))
         for target in in_table_order(same, every["target"]):
+            heading = " · ".join(filter(None, [same["where"].iloc[0], f"{target} in exchange for"]))
             points = every[every["target"] == target].drop(columns=["source", "target"])
             points, across = points.sort_values("x"), Axis(f"Amount added to {target}")
             panels.append(Panel(heading, scope, across, up, points, list(map(str, sources))))

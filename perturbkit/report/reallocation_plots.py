@@ -79,8 +79,8 @@ def plot_reallocation_curves(result: Any, **labels: Any) -> Figure:
     sides = {side: labels.pop(side, None) for side in ("source", "target")}
     rows = _of_one_outcome(result, labels)
     curves = panels.gain_curves(rows, **{k: part for k, part in sides.items() if part is not None})
-    first = curves[0]
-    if max(len(first.groups), len(curves)) > MOST_PANELS:
+    sources = curves[0].groups
+    if max(len(sources), len(curves)) > MOST_PANELS:
         raise InputError(f"Name at most {MOST_PANELS} parts each as `source=` and `target=`.")
 
     across = min(len(curves), 2 if len(curves) == 4 else 3)
@@ -92,10 +92,10 @@ def plot_reallocation_curves(result: Any, **labels: Any) -> Figure:
         lines |= drawing.bands(ax, panel)
         drawing.set_axis(ax, "x", panel.x, _LETTERS_UNDER_PANEL)
         drawing.set_axis(ax, "y", up)
-    entries = [(lines[k], style.shortened(first.groups[k], 24)) for k in sorted(lines)]
-    style.add_legend(
-        figure, entries, title=first.title, loc="outside lower center", ncols=4, fontsize="small"
-    )
+    entries = [(lines[k], style.shortened(sources[k], 24)) for k in sorted(lines)]
+    columns = 5 if sum(len(name) for _, name in entries[:5]) < 60 else 3
+    below = {"loc": "outside lower center", "ncols": columns, "fontsize": "small"}
+    style.add_legend(figure, entries, title="In exchange for", **below)
     level = percent(result.description.settings["level"])
     title = drawing.wrapped(f"{rows['measure'].iloc[0]}, with {level} simultaneous bands", 80)
     style.as_typed([figure.suptitle(title, fontsize="medium")])

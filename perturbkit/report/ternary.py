@@ -148,7 +148,7 @@ def _bound(effect: Perturbation, labels: list[Any], names: list[str]) -> Perturb
 
 
 def _triangle(ax: Any, names: Sequence[str]) -> Any:
-    ax = style.axes(ax, (6.4, 6), projection="ternary")
+    ax = style.axes(ax, (6.4, 6.5), projection="ternary")
     if not isinstance(ax, mpltern.ternary.TernaryAxes):
         raise InputError('This plot needs axes made with `projection="ternary"`.')
     for axis, name in zip((ax.taxis, ax.laxis, ax.raxis), names, strict=True):

@@ -1,3 +1,4 @@
+import json
 import re
 import subprocess
 import sys
@@ -151,6 +152,18 @@ def test_differences_between_subgroups_are_not_compared_again(study, three_parts
     y, site = study.metadata["outcome"].to_numpy(), np.arange(300) % 3
     differences = pk.estimate(three_parts, y, "cfi_mult", part="a", subgroups=site)
     assert 'id="subgroups"' not in differences.subgroup_differences().to_html()
+
+
+def test_a_page_finds_the_moves_that_the_summary_stars(three_parts, tmp_path, said):
+    y = np.random.default_rng(0).normal(size=300)
+    pk.reallocate(100 * three_parts, y, 2).save(path := tmp_path / "moves.json")
+    assert "Nothing was found" in said(pk.load(path).to_html(), "findings")
+    saved = json.loads(path.read_text())
+    saved["rows"][0]["p_adjusted"] = 0.04
+    path.write_text(json.dumps(saved))
+    page = pk.load(path).to_html()
+    assert "1 of the 12 changes tested stands out" in said(page, "findings")
+    assert "may well be chance" not in said(page, "strongest")
 
 
 def test_saved_subgroups_of_other_kinds_are_pooled_too(study, three_parts, tmp_path, said):

@@ -81,7 +81,7 @@ class Effects:
             return ranked, []
         if ranked["q_value"].isna().all():
             return ranked.head(LISTED), ["The largest estimates:"]
-        if len(found := ranked[ranked["found"]]):
+        if len(found := ranked[ranked["found"] | findings.is_found_by_band(ranked)]):
             return found.head(LISTED), ["The strongest:"] if len(found) > LISTED else []
         return ranked.head(_LISTED_IF_NONE), ["The strongest estimates, which may well be chance:"]
 

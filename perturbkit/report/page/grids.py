@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
+import numpy as np
 import pandas as pd
 
 from perturbkit.io.output import inert
@@ -127,6 +128,8 @@ def effects(name: str, rows: pd.DataFrame, saved: pd.DataFrame, description: Any
         for key, title in _TESTS.items()
         if key in rows and rows[key].notna().any()
     ]
+    if "log_ratio_estimate" in rows:
+        columns.append(_by_log_ratios(rows))
     columns += _counts(rows)
     remarks = pd.DataFrame(
         {
@@ -222,11 +225,18 @@ def _value_title(rows: pd.DataFrame, description: Any) -> str:
     return "Change" if "p_change" in rows or (rows["step"] != "").any() else "Estimate"
 
 
+def _by_log_ratios(rows: pd.DataFrame) -> Column:
+    """The usual regression's estimate, as a ratio where the row's own value is one."""
+    usual, is_ratio = rows["log_ratio_estimate"], rows["is_ratio"]
+    values = usual.mask(is_ratio, np.exp(usual[is_ratio]))
+    text = values.map(signed).mask(is_ratio, values.map(number))
+    return Column("By log-ratios", text, values, is_minor=True)
+
+
 def _counts(rows: pd.DataFrame) -> list[Column]:
     shown = {
         "prevalence_reference": ("Present in reference", "{:.0%}"),
         "prevalence_level": ("Present in level", "{:.0%}"),
-        "log_ratio_estimate": ("By log-ratios", "{:+.3g}"),
         "n_cohorts": ("Cohorts", "{:,.0f}"),
         "i_squared": ("I²", "{:.0%}"),
         "n_moving": ("Samples", "{:,.0f}"),

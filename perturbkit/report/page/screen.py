@@ -32,8 +32,8 @@ class Screen(Effects):
         about_drivers += filter(None, [answers.conclusion(self.tables, self.rows)])
         return [
             Section("overall", matters.title, matters.rest, lines, figures=[self._explained()]),
-            Section("drivers", drive.title, drive.rest, about_drivers, self._drivers()),
             Section("differences", differ.title, differ.rest, about_differences),
+            Section("drivers", drive.title, drive.rest, about_drivers, self._drivers()),
             Section("picture", "", figures=[picture]),
         ]
 
