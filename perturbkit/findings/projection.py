@@ -39,13 +39,12 @@ class Projection:
 
     def residuals(self, values: Array) -> Array:
         """What the covariates leave of each row of `values` (..., n)."""
-        # The basis holds the constant, but a large mean must go before precision is given up.
-        if self.design.within is not None or values.dtype != np.float32:
-            values = self.design.absorb(values).astype(np.float32, copy=False)
+        # The basis holds the constant too, but single precision would leave some of a large mean.
+        left = self.design.absorb(values).astype(np.float32, copy=False)
         if self.design.weights is not None:
-            values = values * self.root_weights
-        fitted = (values @ self.basis.T) @ self.basis
-        return np.subtract(values, fitted, out=fitted)
+            left *= self.root_weights
+        left -= (left @ self.basis.T) @ self.basis
+        return left
 
     def design_effects(self, features: Array, y: Array) -> Array:
         """For each residual feature, how many times the design inflates its score's variance.

@@ -13,6 +13,7 @@ from perturbkit.findings.drivers.families import Families
 from perturbkit.findings.drivers.selection import Candidate, candidates, select
 from perturbkit.findings.explained import weighted_auc
 from perturbkit.findings.overall import overall_p
+from perturbkit.findings.projection import Projection
 from perturbkit.findings.ridge import Ridge
 from perturbkit.study import Design, Outcome
 
@@ -104,3 +105,9 @@ def test_the_auc_matches_scikit_learn_with_ties_and_weights(generator):
     assert found.explained == pytest.approx(roc_auc_score(case, score, sample_weight=weights))
     perfect = weighted_auc(case, case * 1.0, Design(N), 2.0)
     assert 0.8 < perfect.ci_low < 0.999 < perfect.explained
+
+
+def test_residuals_keep_nothing_of_a_large_mean():
+    values = (100 + np.random.default_rng(0).normal(size=(5, 169))).astype(np.float32)
+    projection = Projection(np.empty((169, 0)), Design(169))
+    assert np.abs(projection.residuals(values).sum(axis=1)).max() < 3e-5
