@@ -19,11 +19,15 @@ def p_values(estimate: Array, std_error: Array, df: Array) -> Array:
 
 
 def q_values(p: Array) -> Array:
-    """Benjamini-Hochberg, over the p-values that exist."""
-    from scipy.stats import false_discovery_control  # scipy.stats takes half a second to load
+    """Benjamini-Hochberg, over the m p-values that exist: the least m p₍ₖ₎ / k from each rank k up.
 
-    q, tested = np.full(len(p), np.nan), ~np.isnan(p)
-    q[tested] = false_discovery_control(p[tested])
+    SciPy has it too, in a module that takes longer to load than most commands take to run.
+    """
+    m = np.count_nonzero(~np.isnan(p))
+    order = np.argsort(p)[:m]  # NaN sorts last
+    bounds = p[order] * (m / np.arange(1, m + 1))
+    q = np.full(len(p), np.nan)
+    q[order] = np.minimum.accumulate(bounds[::-1])[::-1]
     return q
 
 

@@ -1,5 +1,8 @@
 """Checks for a plugin's author, and strategies that draw compositions for tests of your own."""
 
+from typing import TYPE_CHECKING
+
+from perturbkit import lazy
 from perturbkit.perturbations.laws import LAWS, Law
 from perturbkit.perturbations.strategies import (
     compositions,
@@ -10,8 +13,15 @@ from perturbkit.perturbations.strategies import (
     vertices,
 )
 from perturbkit.testing.checks import check_perturbation, laws_of, parametrize_with_laws
-from perturbkit.testing.estimator_checks import check_estimator
-from perturbkit.testing.reader_checks import check_reader
+
+if TYPE_CHECKING:
+    from perturbkit.testing.estimator_checks import check_estimator
+    from perturbkit.testing.reader_checks import check_reader
+
+# These two need pandas and scipy.stats, for which a check of the laws should not wait.
+_, __getattr__ = lazy.exports(
+    __name__, {"estimator_checks": "check_estimator", "reader_checks": "check_reader"}
+)
 
 __all__ = [
     "LAWS",

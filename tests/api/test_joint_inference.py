@@ -2,9 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from scipy.stats import false_discovery_control
 
 import perturbkit as pk
-from perturbkit.inference.intervals import multiplier_bootstrap
+from perturbkit.inference.intervals import multiplier_bootstrap, q_values
 
 
 def test_the_bootstrap_gives_sidak_for_independent_effects_and_nothing_for_identical_ones():
@@ -106,3 +107,11 @@ def test_several_outcomes_equal_separate_calls(study, width):
             alone["estimate"].tolist(), nan_ok=True, rel=1e-4, abs=1e-6
         )
         assert own["n"].tolist() == alone["n"].tolist()
+
+
+@pytest.mark.parametrize("count", [0, 1, 50])
+def test_q_values_are_scipys_over_the_p_values_that_exist(count):
+    p = (np.random.default_rng(0).random(count) ** 3).round(2)  # with ties and zeros
+    q = q_values(np.r_[np.nan, p, np.nan])
+    assert np.isnan(q[[0, -1]]).all()
+    assert q[1:-1] == pytest.approx(false_discovery_control(p))
