@@ -98,7 +98,7 @@ def _as_mean(result: Result, row: EffectRow) -> EffectRow:
         return row
     design = result.design.among(row.places)
     mean = float(design.mean(row.y))
-    contributions = row.estimate.contributions + design.weigh(row.y - mean) / len(row.y)
+    contributions = np.asarray(row.estimate.contributions) + design.weigh(row.y - mean) / len(row.y)
     numbers = row.estimate.numbers | {
         "estimate": row.estimate.numbers["estimate"] + mean,
         "std_error": np.sqrt(design.variance(contributions)),

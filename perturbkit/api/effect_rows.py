@@ -61,7 +61,7 @@ def as_change(row: EffectRow) -> EffectRow:
         return row.of_changes or row
     error = size * numbers["std_error_among_moving"]
     change = {"estimate": size * numbers["estimate_among_moving"], "std_error": abs(error)}
-    scaled = contributions * (error / numbers["std_error"])
+    scaled = np.asarray(contributions) * (error / numbers["std_error"])
     estimate = attrs.evolve(row.estimate, numbers=numbers | change, contributions=scaled)
     return attrs.evolve(row, estimate=estimate)
 

@@ -13,13 +13,14 @@ from perturbkit.api.options import Options
 from perturbkit.errors import InputError, listing
 from perturbkit.estimation.identification import FEWEST_GROUPS, FEWEST_MOVING
 from perturbkit.estimation.problem import Problem
+from perturbkit.estimation.stack import evenly
 from perturbkit.simplex import Array
 from perturbkit.study import Cohort, Design, Outcome, Table, align, encode
 from perturbkit.study.covariates import unit_range
 from perturbkit.study.depth import depth_notes, log_depth
 
 # Outcomes that share the work on L. More would gain little, and make checkpoints rare.
-OUTCOMES_TOGETHER = 12
+OUTCOMES_TOGETHER = 25
 #: Residuals for plots are kept while rows × samples stays below this.
 MOST_DETAILS = 6_000_000
 _INDEPENDENT = (
@@ -128,9 +129,8 @@ def make_plan(
                 seed=options.seed,
                 keep_details=0 < n_jobs * len(outcomes) * len(rows) <= MOST_DETAILS,
             )
-            for first in range(0, max(len(served), 1), OUTCOMES_TOGETHER):
-                together = [sharing[k] for k in served[first : first + OUTCOMES_TOGETHER]]
-                problems.append(attrs.evolve(problem, outcomes=together))
+            for together in evenly(served, OUTCOMES_TOGETHER) or [[]]:
+                problems.append(attrs.evolve(problem, outcomes=[sharing[k] for k in together]))
                 subgroups.append(subgroup)
     # A covariate that is absorbed makes its levels the units of the standard errors.
     design = next((p.design for p in problems if p.n_samples == len(rows)), cohort.design)

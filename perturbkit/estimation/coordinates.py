@@ -51,11 +51,17 @@ class Coordinates:
         return self.ell, self.moving, self.defined, self.at_start, self.landed
 
     def among(self, rows: Array) -> "Coordinates":
+        """Those of some samples, given in rising order."""
+        if len(rows) == len(self.ell):
+            return self
         return Coordinates(self.is_jump, *(array.take(rows) for array in self.arrays()))
 
-    def row(self, effect: int) -> "Coordinates":
-        """One effect's, out of a stack."""
-        return Coordinates(self.is_jump, *(array[effect] for array in self.arrays()))
+    def placed(self, which: slice, rows: Array, n_samples: int) -> "Coordinates":
+        """For n samples: `which` of these at the `rows`, and the last of these elsewhere."""
+        arrays = [array[-1:].repeat(n_samples) for array in self.arrays()]
+        for everyone, own in zip(arrays, self.arrays(), strict=True):
+            everyone[rows] = own[which]
+        return Coordinates(self.is_jump, *arrays)
 
 
 def _landed(effect: BinaryPerturbation, z: Array, moving: Array, defined: Array) -> Array:

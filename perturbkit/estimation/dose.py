@@ -74,7 +74,7 @@ class DoseResponse:
         ]
 
     def _changes(self, outcome: int, curves: Sequence[Curve], shift: Array) -> list[Estimate]:
-        fixed = self.problem, self.problem.outcomes[outcome], [self._counts], self._source.rows
+        fixed = self.problem, self.problem.outcomes[outcome], [self._counts], [self._source.rows]
         return [summarise(*fixed, curve.nuisances, curve.change(shift))[0] for curve in curves]
 
     def _outside(self, shift: Array | float) -> float:

@@ -19,6 +19,30 @@ def _as_tuple(codes: Sequence[str]) -> tuple[str, ...]:
 
 
 @attrs.frozen(eq=False)
+class Contributions:
+    """Each sample's share of an error, kept small where few samples were fitted.
+
+    As an array it is `per_weight` times each sample's weight, plus the `values` at the `rows`.
+    """
+
+    design: Design
+    rows: Array
+    values: Array
+    per_weight: float
+
+    def __array__(self, *_: Any, **__: Any) -> Array:
+        everyone = np.zeros(self.design.n_samples, np.float32)
+        everyone[self.rows] = self.values
+        if self.per_weight:
+            everyone += self.design.weigh(np.array(self.per_weight, np.float32))
+        return everyone
+
+    def smallest(self) -> "Array | Contributions":
+        is_smaller = self.rows.nbytes + self.values.nbytes < 4 * self.design.n_samples
+        return attrs.evolve(self, values=self.values.copy()) if is_smaller else np.asarray(self)
+
+
+@attrs.frozen(eq=False)
 class Estimate:
     """One row's numbers by column name, with what further inference and plots need.
 
@@ -33,7 +57,7 @@ class Estimate:
     numbers: dict[str, Any]
     status: str = Status.OK.value
     note: str = ""
-    contributions: Array | None = None
+    contributions: Array | Contributions | None = None
     details: Array | None = None
     codes: tuple[str, ...] = attrs.field(default=(), converter=_as_tuple)
     method: dict[str, str] = attrs.field(factory=dict)

@@ -37,3 +37,7 @@ class Estimator(ABC):
         The other effects go through `score`, one by one. By default they all do.
         """
         return None
+
+    @property
+    def has_shortcut(self) -> bool:
+        return type(self).shortcut is not Estimator.shortcut

@@ -21,23 +21,26 @@ MOST_MODIFIERS = 16
 def flexible_curve(nuisances: Nuisances) -> Curve:
     """The selected terms, and beside them a basis for the weights that would remove all bias.
 
-    For a jump those are the odds of moving. For a derivative they are −∂ log p(ℓ | W): shapes in
-    the standardised residual of L.
+    For a derivative those are −∂ log p(ℓ | W): shapes in the standardised residual of L.
     """
-    curve, units = select(nuisances).curve, nuisances.design.n_units
-    if nuisances.is_jump:
-        units = min(units, 4 * int(nuisances.ell.sum()))
-        chance = chance_of_staying(nuisances)
-        # The basis is flat where next to no sample stays, or a handful would decide its slope.
-        least = np.sort(chance[nuisances.ell == 1])[:FEWEST_EACH_SIDE][-1]
-        shapes = [dictionary.interaction(nuisances, 1 / np.maximum(chance, least))]
-        controls = []
-    else:
-        shapes = [*_shapes(nuisances), *dictionary.bends(nuisances)][: 1 + units // UNITS_PER_SHAPE]
-        controls = dictionary.curvature_controls(nuisances)
+    units = nuisances.design.n_units
+    shapes = [*_shapes(nuisances), *dictionary.bends(nuisances)][: 1 + units // UNITS_PER_SHAPE]
+    terms = [*shapes, *_varying_slopes(nuisances, units)]
+    return select(nuisances).curve.with_terms(terms, dictionary.curvature_controls(nuisances))
+
+
+def flexible_jump(nuisances: Nuisances, chance: Array) -> Curve:
+    """The same for a jump, whose weights are the odds of moving, given each `chance` of staying."""
+    units = min(nuisances.design.n_units, 4 * int(nuisances.ell.sum()))
+    # The basis is flat where next to no sample stays, or a handful would decide its slope.
+    least = np.sort(chance[nuisances.ell == 1])[:FEWEST_EACH_SIDE][-1]
+    odds = dictionary.interaction(nuisances, 1 / np.maximum(chance, least))
+    return select(nuisances).curve.with_terms([odds, *_varying_slopes(nuisances, units)])
+
+
+def _varying_slopes(nuisances: Nuisances, units: int) -> list[Term]:
     features = nuisances.modifiers.values[: min(units // UNITS_PER_MODIFIER, MOST_MODIFIERS)]
-    slopes = [dictionary.interaction(nuisances, feature.astype(float)) for feature in features]
-    return curve.with_terms([*shapes, *slopes], controls)
+    return [dictionary.interaction(nuisances, feature.astype(float)) for feature in features]
 
 
 def _shapes(nuisances: Nuisances) -> list[Term]:

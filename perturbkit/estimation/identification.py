@@ -23,6 +23,7 @@ A count of samples must also come from FEWEST_GROUPS groups.
 """
 
 import enum
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -155,25 +156,36 @@ def shortage(rows: Array, design: Design, fewest: int, which: str) -> str:
 
 def check_outcome(outcome: Outcome, rows: Array, design: Design) -> None:
     """Refuse an outcome that says nothing among the fitted samples."""
-    fitted = outcome.among(rows)
-    y = fitted.observations
-    if design.within is None:
-        is_constant, where = (y == y[0]).all(), f"in all {len(y)} samples"
-    else:
-        left = design.among(rows).absorb(y)
-        is_constant, where = np.abs(left).max() <= 1e-9 * np.ptp(y), "within each person's samples"
-    if is_constant:
+    if not varies(outcome.observations[rows], design.among(rows)):
+        everywhere = f"in all {len(rows)} samples"
+        where = everywhere if design.within is None else "within each person's samples"
         note = f"The outcome is the same {where} that would be fitted."
         raise NotEstimableError(Status.CONSTANT_OUTCOME, note, "constant")
-    # A difference has an honest error with few events among the fitted samples; a ratio has none.
-    events = (outcome if outcome.is_linear else fitted).n_events()
-    if events is not None and events < FEWEST_EVENTS:
+    if (events := count_events(outcome, [rows])[0]) < FEWEST_EVENTS:
         what = "have the event" if outcome.events is not None else "differ from the commonest level"
         raise NotEstimableError(
             Status.TOO_RARE,
-            f"Only {events} sample(s) {what}, where {FEWEST_EVENTS} are needed.",
+            f"Only {events:.0f} sample(s) {what}, where {FEWEST_EVENTS} are needed.",
             "few_events",
         )
+
+
+def varies(y: Array, design: Design) -> Array:
+    """Whether the fitted samples' outcomes differ, once the design's means are taken out."""
+    spread = np.ptp(y, axis=-1)
+    if design.within is None:
+        return spread > 0
+    return (spread > 0) & (np.abs(design.absorb(y)).max(axis=-1) > 1e-9 * spread)
+
+
+def count_events(outcome: Outcome, fitted: Sequence[Array]) -> Array:
+    """The events behind each effect, given its fitted rows. Infinite for a quantity."""
+    # A difference has an honest error with few events among the fitted samples; a ratio has none.
+    if outcome.is_linear:
+        counted = [outcome.n_events()] * len(fitted)
+    else:
+        counted = [outcome.among(rows).n_events() for rows in fitted]
+    return np.array([np.inf if count is None else count for count in counted])
 
 
 def has_room(n_informative: Array, used: Array) -> Array:

@@ -157,7 +157,10 @@ class KernelFit:
     bounds: tuple[float, float]
 
     def predict(self, points: Array, linear: Array | None = None) -> Array:
-        return np.clip(self.bumps.basis(points, linear) @ self.slopes - self.offset, *self.bounds)
+        return self.at(self.bumps.basis(points, linear))
+
+    def at(self, basis: Array) -> Array:
+        return (basis @ self.slopes - self.offset).clip(*self.bounds)
 
 
 class BumpRidge:

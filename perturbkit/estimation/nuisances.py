@@ -1,5 +1,6 @@
 """What an estimator is given: the outcome and L, and fits of both to W."""
 
+import functools
 from collections.abc import Callable
 
 import attrs
@@ -100,7 +101,7 @@ class Nuisances:
         weights = self.controls.design.weights
         return np.broadcast_to(1.0, self.y.shape) if weights is None else weights
 
-    @property
+    @functools.cached_property
     def averaging(self) -> Array:
         """The weights of the plain average over the samples that move. They sum to one."""
         weights = self.design.weigh(1 - self.ell if self.is_jump else np.ones(self.y.shape))
@@ -109,9 +110,14 @@ class Nuisances:
     def share_left(self, values: Array, residual: Array) -> Array:
         """One minus the R² of the fit that left this residual."""
         design = self.controls.design
-        return design.mean(residual**2) / np.maximum(
-            design.mean(design.absorb(values) ** 2), 1e-300
-        )
+        centred = design.absorb(values)
+        whole = np.vecdot(design.weigh(centred), centred)
+        return np.vecdot(design.weigh(residual), residual) / np.maximum(whole, 1e-300)
+
+    @functools.cached_property
+    def left_of_ell(self) -> Array:
+        """The share of L's variance that W does not explain."""
+        return self.share_left(self.ell, self.ell_residual)
 
     def room(self) -> tuple[Array, Array]:
         """The degrees of freedom that the samples have, and those that the controls use."""
@@ -127,8 +133,11 @@ class Nuisances:
 
 
 def _standardised(rows: Array) -> Array:
-    spread = rows.std(axis=1, keepdims=True)
-    varies = spread[:, 0] > 1e-5 * np.abs(rows).max(axis=1)
-    scaled = (rows[varies] - rows[varies].mean(axis=1, keepdims=True)) / spread[varies]
+    mean = rows.mean(axis=1)
+    centred = rows - mean[:, None]
+    spread = np.sqrt(np.vecdot(centred, centred) / rows.shape[1])
+    if not (varies := spread > 1e-5 * np.abs(mean)).all():
+        centred, spread = centred[varies], spread[varies]
+    centred /= spread[:, None]
     # Bounded, so that one odd sample does not get a slope of its own.
-    return np.clip(scaled, -4, 4)
+    return centred.clip(-4, 4, out=centred)

@@ -1,5 +1,7 @@
 """The moment condition for a constant slope, from regressions of L and the outcome on controls."""
 
+from typing import Any
+
 import numpy as np
 
 from perturbkit.estimation.least_squares import LeastSquares
@@ -22,6 +24,7 @@ def partial_out(
     n_samples: float,
     eased: tuple[LeastSquares, float] | None = None,
     without_features: LeastSquares | None = None,
+    pair: Any = None,
 ) -> tuple[Partialled, Array, Array]:
     """The condition, and the residuals of L and y as they would be out of sample.
 
@@ -35,15 +38,17 @@ def partial_out(
             and the most weight that it may get.
         without_features: The regression on the covariates and predictions alone. With groups, the
             errors are measured by it, since other controls can single out a group.
+        pair: L and y, if the controls can take them in a quicker form than an array.
     """
-    design, pair = controls.design, np.array([ell, y])
-    exact, left = controls.residuals(pair), controls.share_left[..., None]
-    instrument, sides, widening = exact[0], exact, np.ones(left.shape)
-    if eased is not None:
-        sides = design.absorb(pair)
-        instrument, widening = _blended(
-            exact, eased[0].residuals(ell[None])[0], sides, controls, eased[1]
-        )
+    design, pair = controls.design, np.array([ell, y]) if pair is None else pair
+    left = controls.share_left[..., None]
+    if eased is None:
+        exact = list(controls.residuals(pair))
+        instrument, sides, widening = exact[0], exact, np.ones(left.shape)
+    else:
+        *exact, shrunk = controls.residuals_beside(eased[0], pair)
+        sides = [design.absorb(ell), design.absorb(y)]
+        instrument, widening = _blended(exact, shrunk, sides, controls, eased[1])
 
     def errors(slope: Array) -> Array:
         slope = np.expand_dims(slope, -1)
@@ -61,7 +66,7 @@ def partial_out(
 
 
 def _blended(
-    exact: Array, eased: Array, centred: Array, controls: LeastSquares, most: float
+    exact: list[Array], eased: Array, centred: list[Array], controls: LeastSquares, most: float
 ) -> tuple[Array, Array]:
     """The shrunk fit's instrument, unless it moves the estimate by more than chance would; and
     the factor on the variance that allows for its bias.
@@ -70,8 +75,12 @@ def _blended(
     controls costs almost no bias. Where it does, the unpenalised fit disagrees, and takes over.
     """
     design = controls.design
-    safe, bold = (r / (design.mean(r * centred[0])[..., None] + 1e-300) for r in (exact[0], eased))
-    errors = exact[1] - design.mean(safe * exact[1])[..., None] * exact[0]
+
+    def mean_product(first: Array, second: Array) -> Array:
+        return (np.vecdot(design.weigh(first), second) / design.n_samples)[..., None]
+
+    safe, bold = (r * (1 / (mean_product(r, centred[0]) + 1e-300)) for r in (exact[0], eased))
+    errors, gap = exact[1] - mean_product(safe, exact[1]) * exact[0], bold - safe
 
     def variance(instrument: Array) -> Array:
         return design.variance(design.weigh(instrument) * errors) / controls.share_left + 1e-300
@@ -84,5 +93,6 @@ def _blended(
         ratio = square(instrument) / (half_way**2 * variance(instrument))
         return 1 / (1 + np.minimum(ratio, 1e6)[..., None] ** 2)
 
-    step = most * fade(bold - safe, DISAGREEMENT) * fade(safe, EVIDENT) * (bold - safe)
-    return safe + step, 1 + BIAS_SHARE * (square(step) / variance(safe + step))[..., None]
+    step = most * fade(gap, DISAGREEMENT) * fade(safe, EVIDENT) * gap
+    blend = safe + step
+    return blend, 1 + BIAS_SHARE * (square(step) / variance(blend))[..., None]

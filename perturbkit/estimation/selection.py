@@ -57,8 +57,8 @@ def interaction_evidence(nuisances: Nuisances, errors: Array) -> tuple[Array, Ar
     u /= np.sqrt(np.vecdot(u, u))[..., None] + 1e-300
 
     vectors = design.on_all(np.array([u, importance, u**2, averaging], dtype=np.float32))
-    products, mean, first, plain_mean = vectors @ modifiers.values.T
-    second, plain_second = vectors[2:] @ modifiers.squares.T
+    products, mean, first, plain_mean = np.tensordot(vectors, modifiers.values.T, axes=1)
+    second, plain_second = np.tensordot(vectors[2:], modifiers.squares.T, axes=1)
     variance = np.maximum(second - 2 * mean * first + mean**2, 1e-6)
     t = np.abs(products) / np.sqrt(variance * np.maximum(design.variance(u), 1)[..., None])
 

@@ -45,11 +45,11 @@ class Sieve:
     def evidence(self, candidates: Array) -> Array:
         """The size of each candidate's t statistic, were it added: robust, and by group."""
         fit, design = self.fit, self.fit.design
-        left = fit.whitened_residuals(np.concatenate([self.y[None], candidates]))
+        whole = fit.whitened(np.concatenate([self.y[None], candidates]))
+        left = fit.left_of(whole)
         products = (left[1:] * left[0]).astype(float)
         noise = np.sqrt(design.variance(products) / fit.share_left)
-        whole = fit.whitened(candidates)
-        is_new = np.vecdot(left[1:], left[1:]) > _LEAST_NEW * np.vecdot(whole, whole)
+        is_new = np.vecdot(left[1:], left[1:]) > _LEAST_NEW * np.vecdot(whole[1:], whole[1:])
         return is_new * np.abs(products.sum(axis=-1)) / np.maximum(noise, 1e-300)
 
     def score(self, responses: Array, averaging: Array | None = None) -> Score:

@@ -59,7 +59,7 @@ def checked_nuisances(problem: Problem, source: Source, outcome: int, repeat: in
     """The nuisances, or `NotEstimableError` if they leave nothing to estimate from."""
     identification.check_outcome(problem.outcomes[outcome], source.rows, problem.design)
     fit = source.nuisances(outcome, repeat)
-    identification.check_fit(*fit.room(), fit.share_left(fit.ell, fit.ell_residual), fit.is_jump)
+    identification.check_fit(*fit.room(), fit.left_of_ell, fit.is_jump)
     return fit
 
 
@@ -69,7 +69,7 @@ def estimate_from(problem: Problem, source: Source, outcome: int, repeat: int) -
         fit = checked_nuisances(problem, source, outcome, repeat)
         own = [counts(source.coordinates, problem.n_samples)]
         score = problem.estimator.score(fit)
-        return summarise(problem, problem.outcomes[outcome], own, source.rows, fit, score)[0]
+        return summarise(problem, problem.outcomes[outcome], own, [source.rows], fit, score)[0]
     except Exception as error:
         return refusal(error, source.coordinates, problem.n_samples)
 

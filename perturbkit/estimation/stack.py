@@ -1,13 +1,33 @@
 """The samples of several effects side by side, so that one NumPy call serves them all."""
 
 import copy
+import itertools
+import math
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from perturbkit.simplex import Array
 from perturbkit.study import Design
+
+Item = TypeVar("Item")
+
+
+def evenly(items: Sequence[Item], most: int) -> list[list[Item]]:
+    """The items in order, in as few runs of at most this length as can be, all about equal."""
+    count = math.ceil(len(items) / max(most, 1))
+    ends = [len(items) * (k + 1) // count for k in range(count)]
+    return [list(items[start:end]) for start, end in itertools.pairwise([0, *ends])]
+
+
+def padded(rows: Sequence[Array]) -> tuple[Array, Array]:
+    """An array (effects, m) in which shorter rows repeat their last entry, and which are real."""
+    sizes = np.array([len(own) for own in rows])
+    table = np.empty((len(rows), sizes.max()), dtype=int)
+    for line, own in zip(table, rows, strict=True):
+        line[: len(own)], line[len(own) :] = own, own[-1]
+    return table, np.arange(sizes.max()) < sizes[:, None]
 
 
 class StackedDesign(Design):
@@ -23,9 +43,7 @@ class StackedDesign(Design):
     def __init__(self, design: Design, rows: Sequence[Array]) -> None:
         self._width = design.n_samples
         self.n_samples = sizes = np.array([len(own) for own in rows])
-        self.is_real = np.arange(sizes.max()) < sizes[:, None]
-        self.rows = np.repeat([[own[-1]] for own in rows], sizes.max(), axis=1)
-        self.rows[self.is_real] = np.concatenate(rows)
+        self.rows, self.is_real = padded(rows)
         self.groups = None if design.groups is None else design.groups[self.rows]
         self.within = None if design.within is None else design.within[self.rows]
         self._units = None if self.groups is None else _Runs(self.groups)
@@ -45,7 +63,7 @@ class StackedDesign(Design):
         return other
 
     def total(self, values: Array) -> Array:
-        return values if self._units is None else self._units.padded(self._units.sums(values))
+        return values if self._units is None else self._units.by_row(self._units.sums(values))
 
     def spread(self, values: Array) -> Array:
         if self._units is None:
@@ -92,7 +110,7 @@ class _Runs:
     def spread(self, by_run: Array) -> Array:
         return np.repeat(by_run, self._lengths, axis=-1).reshape(*by_run.shape[:-1], *self._shape)
 
-    def padded(self, by_run: Array) -> Array:
+    def by_row(self, by_run: Array) -> Array:
         """As an array (..., effects, most runs), with zeros at the end of the shorter rows."""
         table = np.zeros((*by_run.shape[:-1], *self.is_real.shape), by_run.dtype)
         table[..., self.is_real] = by_run

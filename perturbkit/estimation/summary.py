@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from perturbkit.estimation.estimates import Estimate, refusal
+from perturbkit.estimation.estimates import Contributions, Estimate, refusal
 from perturbkit.estimation.nuisances import Nuisances
 from perturbkit.estimation.problem import Problem
+from perturbkit.estimation.stack import padded
 from perturbkit.inference.influence import Score
 from perturbkit.simplex import Array
-from perturbkit.study import Outcome
+from perturbkit.study import Design, Outcome
 
 #: Levels or events are predicted exactly if the squared errors sum to less than this share of what
 #: chance allows. Having seen no exception does not rule out about three: the rule of three.
@@ -37,11 +38,11 @@ def summarise(
     problem: Problem,
     outcome: Outcome,
     counts: Sequence[dict[str, float]],
-    rows: Array,
+    rows: Sequence[Array],
     nuisances: Nuisances,
     score: Score,
 ) -> list[Estimate]:
-    """An estimate for each effect of a stack, or for the one. `rows` are the fitted samples.
+    """An estimate for each effect of a stack, or for the one. `rows` has each one's samples.
 
     Samples at speed zero add nothing to a derivative. With p the share that moves and m marking
     them, the estimate is θp, with the influence m × IF + θ(m − p). A jump's is among the movers.
@@ -52,30 +53,22 @@ def summarise(
     leverage = score.leverage(design, precision)
     unit, value, variance = nuisances.unit, np.atleast_1d(score.value), design.variance(among)
 
-    is_real = np.atleast_2d(nuisances.weights > 0)
-    cells = (rows + problem.n_samples * np.arange(len(counts))[:, None])[is_real]
-    contributions = np.zeros((len(counts), problem.n_samples))
-    contributions.ravel()[cells] = np.atleast_2d(among)[is_real]
-    share = np.ones(len(counts))
+    share, fitted, per_weight, whole_variance = np.ones(len(value)), among, 0 * value, variance
     if not nuisances.is_jump:
-        moving = np.zeros(contributions.shape)
-        moving.ravel()[cells] = 1
-        share = problem.design.mean(moving)
-        contributions *= share[:, None]
-        moving -= share[:, None]
         size = np.sign(value) * np.sqrt(np.maximum(value**2 - BY_CHANCE**2 * variance, 0))
-        contributions += problem.design.weigh(moving) * (size / problem.n_samples)[:, None]
+        share, fitted, per_weight, whole_variance = _of_everyone(
+            problem.design, design, rows, np.atleast_2d(among), size
+        )
 
-    left_of_ell = nuisances.share_left(nuisances.ell, nuisances.ell_residual)
     columns = {
         "estimate": unit * value * share,
-        "std_error": unit * np.sqrt(problem.design.variance(contributions)),
+        "std_error": unit * np.sqrt(whole_variance),
         "df": df,
         "estimate_among_moving": unit * value,
         "std_error_among_moving": unit * np.sqrt(variance),
         "n_effective": 1 / np.vecdot(leverage, leverage),
         "r2_outcome": 1 - nuisances.share_left(nuisances.y, nuisances.y_residual),
-        "r2_l": 1 - left_of_ell,
+        "r2_l": 1 - nuisances.left_of_ell,
         "l_residual_sd": np.sqrt(design.mean(nuisances.ell_residual**2)),
         "robustness_value": score.robustness_value(precision),
         "unmatched": score.unmatched,
@@ -83,12 +76,38 @@ def summarise(
         "is_weighted": score.is_weighted,
     }
     table = np.column_stack(np.broadcast_arrays(*columns.values())).tolist()
-    contributions = (unit * contributions).astype(np.float32)
-    details = _details(problem, rows, nuisances, is_real)
+    fitted = np.multiply(np.atleast_2d(fitted), unit, dtype=np.float32)
+    contributions = [
+        Contributions(problem.design, own, values[: len(own)], rest).smallest()
+        for own, values, rest in zip(rows, fitted, (unit * per_weight).tolist(), strict=True)
+    ]
+    details = _details(rows, nuisances) if problem.keep_details else [None] * len(rows)
     return [
         _estimate(own | dict(zip(columns, line, strict=True)), problem, errors, detail)
         for own, line, errors, detail in zip(counts, table, contributions, details, strict=True)
     ]
+
+
+def _of_everyone(
+    everyone: Design, design: Design, rows: Sequence[Array], among: Array, size: Array
+) -> tuple[Array, Array, Array, Array]:
+    """For θp: p, the two parts of its `Contributions`, and its variance.
+
+    With k = size / n, a sample's part in the error is a − kpw, where a = p × IF + kw for those that
+    are fitted and 0 for the others. With W each unit's whole weight, the sum of squares over the
+    units is Σ a² − 2kp Σ aW + (kp)² Σ W², in which only the fitted samples need to be visited.
+    """
+    fitted, is_real = padded(rows)
+    weights = everyone.weigh(np.ones(everyone.n_samples))
+    of_unit = everyone.total(weights)
+    own_weights = weights[fitted] * is_real
+    share, k = own_weights.sum(axis=1) / everyone.n_samples, size / everyone.n_samples
+    a = among * share[:, None] + own_weights * k[:, None]
+    with_units = np.vecdot(a, everyone.spread(of_unit)[fitted])
+    variance = (
+        design.variance(a) - 2 * k * share * with_units + (k * share) ** 2 * (of_unit @ of_unit)
+    )
+    return share, a, -k * share, variance
 
 
 def with_least_errors(score: Score, outcome: Outcome, nuisances: Nuisances) -> tuple[Score, Array]:
@@ -108,16 +127,19 @@ def with_least_errors(score: Score, outcome: Outcome, nuisances: Nuisances) -> t
     return attrs.evolve(score, errors=errors), is_exact
 
 
-def _details(problem: Problem, rows: Array, fit: Nuisances, is_real: Array) -> list[Array | None]:
-    if not problem.keep_details:
-        return [None] * len(is_real)
-    arrays = rows, fit.ell, fit.ell_residual, fit.y_residual * fit.unit
-    stacked = np.array(arrays, dtype=np.float32).reshape(4, *is_real.shape)
-    return [stacked[:, k, :size] for k, size in enumerate(is_real.sum(axis=1))]
+def _details(rows: Sequence[Array], fit: Nuisances) -> list[Array]:
+    arrays = np.atleast_2d(fit.ell, fit.ell_residual, fit.y_residual * fit.unit)
+    return [
+        np.array([own, *(values[k, : len(own)] for values in arrays)], dtype=np.float32)
+        for k, own in enumerate(rows)
+    ]
 
 
 def _estimate(
-    numbers: dict[str, float], problem: Problem, contributions: Array, details: Array | None
+    numbers: dict[str, float],
+    problem: Problem,
+    contributions: Array | Contributions,
+    details: Array | None,
 ) -> Estimate:
     is_exact, is_weighted = numbers.pop("is_exact"), numbers.pop("is_weighted")
     if not (np.isfinite(numbers["estimate"]) and 0 < numbers["std_error"] < np.inf):

@@ -68,7 +68,7 @@ class Surface:
         wanted[moved] = responses @ averaging
         functional = np.concatenate([np.zeros(self._n_controls), wanted])
         # The weights must recover the change in every term, or part of it is not identified.
-        recovered = (self._fit.gram @ (self._fit.inverse @ functional))[self._n_controls :]
+        recovered = self._fit.recovered(functional)[self._n_controls :]
         missed = np.abs(recovered - wanted) / self._sizes
         support.check_recovered(missed.max() / np.abs(wanted / self._sizes).max())
 

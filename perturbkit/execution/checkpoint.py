@@ -21,8 +21,9 @@ from perturbkit.files import atomic
 
 FORMAT_VERSION = 2
 #: Raise this with every change to what the engine computes. A run resumes only its own method.
-METHOD_VERSION = 2
+METHOD_VERSION = 3
 MANIFEST = "checkpoint.json"
+_ARRAYS = "contributions", "details"  # the fields of an estimate that are no JSON
 _DIGITS = 12  # of the digest, in the name of each batch's file
 
 Answers = list[list[Estimate]]  # by job, then by outcome
@@ -66,8 +67,8 @@ class Checkpoint:
         for job, estimates in enumerate(answers):
             for outcome, estimate in enumerate(estimates):
                 fields = attrs.asdict(estimate, recurse=False)
-                for name in [name for name in fields if isinstance(fields[name], np.ndarray)]:
-                    arrays[f"{name}-{job}-{outcome}"] = fields.pop(name)
+                for name in [name for name in _ARRAYS if fields[name] is not None]:
+                    arrays[f"{name}-{job}-{outcome}"] = np.asarray(fields.pop(name))
                 rows[job].append(fields)
         text = json.dumps(rows, default=np.generic.item)
         with atomic(self._path(problem, jobs)) as temporary:

@@ -10,13 +10,19 @@ from perturbkit.estimation.estimates import Estimate
 from perturbkit.estimation.per_part.source import estimate_job
 from perturbkit.estimation.problem import Job, Problem
 from perturbkit.estimation.sources import Map, is_shared
+from perturbkit.estimation.stack import evenly
 from perturbkit.estimation.whole_table.shared_fits import SharedFits
 from perturbkit.estimation.whole_table.source import estimate_jobs
 from perturbkit.execution import cluster, workers
 
-#: A stack's controls should stay in the processor's cache. A screen's batch makes two stacks.
-_CELLS_PER_STACK, _EFFECTS_PER_STACK = 80_000, (4, 48)
-_FEW_SAMPLES, _MANY_SAMPLES, _MANY_FITS = 2000, 20_000, 4000
+#: A batch reads the pool of controls once, so it should be large; but there should be enough of
+#: them to keep several cores busy.
+_CELLS_PER_BATCH, _EFFECTS_PER_BATCH = 200_000, (80, 160)
+#: With fewer samples than the first, NumPy's calls are so short that threads queue for the GIL.
+#: With more than the second, they never do, and processes would only copy the table.
+_FEW_SAMPLES, _MANY_SAMPLES = 2000, 20_000
+#: So many estimates repay the start of processes. One that is in no stack counts several times.
+_MANY_ESTIMATES, _COST_ALONE = 4000, 6
 
 Batch = list[int]  # positions of jobs
 Answers = list[list[Estimate]]  # by job, then by outcome
@@ -67,20 +73,21 @@ def run(
 def batches_of(problem: Problem, jobs: Sequence[Job]) -> tuple[list[Batch], list[Batch]]:
     """The batches that share the whole table's fits, and one for each other job.
 
-    Parts of about one prevalence go together, so that their arrays need little padding. Batches
-    depend on the data alone, so neither column order nor workers changes a digit.
+    Parts of about one prevalence go together, so that their arrays need little padding, and the
+    slowest go first. Batches depend on the data alone, so neither column order nor workers changes
+    a digit.
     """
     place = np.argsort(problem.part_order).tolist()
     prevalence = np.bincount(problem.table.indices, minlength=problem.n_parts).tolist()
 
     def rank(job: int) -> tuple[int, list[int]]:
         parts = jobs[job].focus
-        return sum(prevalence[part] for part in parts), sorted(place[part] for part in parts)
+        return -sum(prevalence[part] for part in parts), sorted(place[part] for part in parts)
 
     shared = sorted((k for k, job in enumerate(jobs) if is_shared(problem, job)), key=rank)
-    size = 2 * int(np.clip(_CELLS_PER_STACK // problem.n_samples, *_EFFECTS_PER_STACK))
+    size = int(np.clip(_CELLS_PER_BATCH // problem.n_samples, *_EFFECTS_PER_BATCH))
     alone = sorted(set(range(len(jobs))) - set(shared))
-    return [shared[k : k + size] for k in range(0, len(shared), size)], [[k] for k in alone]
+    return evenly(shared, size), [[k] for k in alone]
 
 
 _Work = tuple[Sequence[Problem], Sequence[Job]]
@@ -102,9 +109,11 @@ def _on_cluster(
 
 def _here(work: _Work, screens: list[_Screen], singles: list[_Task]) -> Iterator[_Done]:
     """Several small screens take a core each. Otherwise one screen's batches run side by side."""
-    if len(screens) > 1 and work[0][0].n_samples < _FEW_SAMPLES:
+    if len(screens) >= max(workers.cores(), 2) and work[0][0].n_samples < _FEW_SAMPLES:
         whole = functools.partial(_whole_screen, work)
-        for _, finished in workers.completed(whole, screens, workers.START_UP):
+        size = sum(_size(work[0][position], batches) for position, batches in screens)
+        patience = 0 if size > _MANY_ESTIMATES else workers.START_UP
+        for _, finished in workers.completed(whole, screens, processes_after=patience):
             yield from finished
     else:
         for position, batches in screens:
@@ -112,6 +121,12 @@ def _here(work: _Work, screens: list[_Screen], singles: list[_Task]) -> Iterator
                 yield position, batch, answers
     alone = functools.partial(_alone, work)
     yield from (done for _, done in workers.completed(alone, singles, workers.START_UP))
+
+
+def _size(problem: Problem, batches: list[Batch]) -> int:
+    """The work in a screen, counted in estimates that are made in stacks."""
+    each = 1 if problem.estimator.has_shortcut else _COST_ALONE
+    return each * sum(map(len, batches)) * len(problem.outcomes) * len(problem.folds)
 
 
 def _fits(position: int, work: _Work, parallel: Map = workers.parallel_map) -> SharedFits:
@@ -136,12 +151,9 @@ def _alone(work: _Work, task: _Task) -> _Done:
 def _screen(
     fits: SharedFits, jobs: Sequence[Job], batches: list[Batch]
 ) -> Iterator[tuple[Batch, Answers]]:
-    """With few samples, a part's arithmetic is so short that threads only queue for the GIL.
-
-    Many such parts are worth processes, which get a few large tasks: each carries the shared fits.
-    """
-    n, fits_needed = fits.problem.n_samples, sum(map(len, batches)) * len(fits.problem.outcomes)
-    in_processes = workers.cores() > 1 and n < _MANY_SAMPLES and fits_needed > _MANY_FITS
+    """Processes get a few large tasks, since each task carries the shared fits."""
+    n, is_large = fits.problem.n_samples, _size(fits.problem, batches) > _MANY_ESTIMATES
+    in_processes = workers.cores() > 1 and n < _MANY_SAMPLES and is_large
     count = min(len(batches), 3 * workers.cores()) if in_processes else len(batches)
     shares = [batches[first::count] for first in range(count)]
     tasks = [[[jobs[k] for k in batch] for batch in share] for share in shares]

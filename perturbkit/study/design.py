@@ -83,10 +83,14 @@ class Design:
 
     def absorb(self, values: Array) -> Array:
         """The values less their mean: each person's own under `within`, or else everyone's."""
+        return values - self.absorbed(values)
+
+    def absorbed(self, values: Array) -> Array:
+        """The means that `absorb` takes out."""
         if self.within is None:
-            return values - self.mean(values)[..., None]
+            return self.mean(values)[..., None]
         shares = self.shares_of_person().astype(_float_type(values))
-        return values - self._sum_of_person(values * shares)
+        return self._sum_of_person(values * shares)
 
     def shares_of_person(self) -> Array:
         """Under `within`, each sample's share of its person's weight."""

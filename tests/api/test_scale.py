@@ -76,7 +76,7 @@ def test_two_screens_at_once_agree_and_restore_the_thread_limits(study):
     assert threadpool_info() == before
 
 
-@pytest.mark.parametrize("limit", ["_FEW_SAMPLES", "_MANY_FITS"])
+@pytest.mark.parametrize("limit", ["_FEW_SAMPLES", "_MANY_ESTIMATES"])
 def test_threads_and_processes_give_the_serial_screen(study, monkeypatch, limit):
     arguments = study.counts, study.metadata["outcome"]
     expected = pk.screen(*arguments, workers=1).to_frame()
@@ -126,7 +126,7 @@ def test_a_cluster_gives_the_local_results(cluster, study):
 def test_one_screen_is_shared_out_between_the_workers(cluster, study, monkeypatch):
     import distributed
 
-    monkeypatch.setattr(engine, "_EFFECTS_PER_STACK", (4, 4))
+    monkeypatch.setattr(engine, "_EFFECTS_PER_BATCH", (8, 8))
     arguments = study.counts, study.metadata["outcome"]
     expected = pk.screen(*arguments, learner=Ridge()).to_frame()
     with distributed.Client(cluster) as client, distributed.get_task_stream(client) as stream:

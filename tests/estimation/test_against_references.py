@@ -12,7 +12,7 @@ from perturbkit.api.plan import make_plan
 from perturbkit.estimation import partialling
 from perturbkit.estimation.coordinates import learner_inputs, locate
 from perturbkit.estimation.nuisances import SAMPLES_PER_CONTROL
-from perturbkit.estimation.whole_table import controls, outcome_model, regressions
+from perturbkit.estimation.whole_table import controls, outcome_model, regressions, samples
 from perturbkit.estimation.whole_table.features import LOG_FLOOR, Features, FeatureSums
 from perturbkit.estimation.whole_table.shared_fits import SharedFits
 from perturbkit.simplex import closure
@@ -95,7 +95,7 @@ def slow_controls(fits, counts, part, rows, ell):
         ]
         predictions[folds == fold] = np.c_[own[folds == fold], model.from_covariates]
 
-    if len(rows) - 1 < regressions.FEWEST_FOR_EACH_PREDICTION:
+    if len(rows) - 1 < samples.FEWEST_FOR_EACH_PREDICTION:
         predictions = np.outer(predictions @ [0.5, 1, 1, 0.5, 1], [1, 0, 0, 0, 0])
     most = len(rows) // SAMPLES_PER_CONTROL
     first = np.c_[fits.covariates.T, summaries[:, :most]][rows]
@@ -183,3 +183,13 @@ def test_the_fast_screen_agrees_with_cross_fitting_part_by_part(study):
     assert gaps.max() < 2.5
     assert fast["estimate"].corr(slow["estimate"]) > 0.9
     assert (fast["std_error"] / slow["std_error"]).between(0.7, 1.2).all()
+
+
+@pytest.mark.parametrize("design", ["groups", "weights"])
+def test_each_standard_error_is_that_of_its_influence_values(study, design):
+    column = study.metadata["age" if design == "weights" else "household"]
+    result = pk.screen(study.counts, study.metadata["outcome"], **{design: column})
+    shares = result.influence / len(result.samples)
+    totals = shares.groupby(column).sum(min_count=1) if design == "groups" else shares
+    errors = np.sqrt((totals**2).sum(min_count=1)).to_numpy()
+    assert errors == pytest.approx(result.to_frame()["std_error"].to_numpy(), rel=1e-4, nan_ok=True)

@@ -10,6 +10,7 @@ import perturbkit as pk
 from perturbkit.api.plan import make_plan
 from perturbkit.estimation.whole_table.controls import Controls
 from perturbkit.estimation.whole_table.features import Features, FeatureSums
+from perturbkit.estimation.whole_table.held_out import HeldOut
 from perturbkit.estimation.whole_table.outcome_model import OutcomeModel
 from perturbkit.estimation.whole_table.shared_fits import SharedFits
 from perturbkit.simplex import closure
@@ -37,12 +38,11 @@ def test_a_samples_count_of_a_part_does_not_reach_its_features_for_that_part(stu
         models = fits.outcome(0, 0).predictions._models
         model = OutcomeModel(features, controls.whole, models, fits.problem.folds[0])
         summaries, cell = controls.summaries(removals), removals.cells[0, sample]
-        places = controls.picks(np.full(80, 3.0), np.array([part]), 80)
+        places = controls.picks(np.full((1, 80), 3.0), [np.array([part])], np.array([80]))[0]
         log_growth = removals.table(0, np.log(removals.growth))[cell]
         picked = controls.pooled(places, np.array([sample]), log_growth)[:, 0]
-        seen.append(
-            np.r_[summaries[:, cell], model.table(removals, summaries)[:, cell], np.sort(picked)]
-        )
+        predictions = model.table(HeldOut(removals, summaries, fits.problem.folds[0]))
+        seen.append(np.r_[summaries[:, cell], predictions[:, cell], np.sort(picked)])
     assert seen[1] == pytest.approx(seen[0], abs=1e-4)
     assert seen[2] == pytest.approx(seen[0], abs=1e-4)
 

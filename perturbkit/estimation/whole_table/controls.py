@@ -1,5 +1,8 @@
 """The summaries of W that each part's regression adjusts for."""
 
+from collections.abc import Sequence
+
+import attrs
 import numpy as np
 
 from perturbkit.estimation.models import principal_axes
@@ -24,12 +27,24 @@ THRESHOLD, MOST_PICKED = 2.5, 32
 MOST_MEMBERS = 30
 
 
+@attrs.frozen(eq=False)
+class Picks:
+    """One effect's places in the pool and, for a set, features (k, m) of its own composition."""
+
+    places: Array
+    inner: Array
+
+    def __len__(self) -> int:
+        return len(self.places) + len(self.inner)
+
+
 class Controls:
     """Richness and principal components for every part, and a pool to pick more features from.
 
     Attributes:
         common: The pool's parts, the most prevalent first. Its features are their presences and
             then their logs, and are known by their places in that order.
+        pool: Those features (2 × parts, n).
         whole: The summaries (k, n) of the samples as they are.
     """
 
@@ -38,13 +53,13 @@ class Controls:
         common = np.lexsort((np.argsort(features.largest), -prevalence))[:POOL]
         self.common = common = common[prevalence[common] >= min(FEWEST_CARRIERS, prevalence.max())]
         self._owner = np.tile(common, 2)
-        self._values = features.matrix[np.r_[3 * common + PRESENCE, 3 * common + LOG]].toarray()
-        self._mean = self._values.mean(axis=1)
-        self._second = np.vecdot(self._values, self._values) / features.n_samples
+        self.pool = features.matrix[np.r_[3 * common + PRESENCE, 3 * common + LOG]].toarray()
+        self._mean = self.pool.mean(axis=1)
+        self._second = np.vecdot(self.pool, self.pool) / features.n_samples
         self._spread = _spread(self._mean, self._second)
 
         logs = self.logs
-        standardised = self._values[logs] - self._mean[logs, None]
+        standardised = self.pool[logs] - self._mean[logs, None]
         standardised /= self._spread[logs, None]
         axes = principal_axes(standardised, COMPONENTS)
         weights = np.zeros((3 * features.n_parts, FIRST_COMPONENT + axes.shape[1]))
@@ -63,27 +78,41 @@ class Controls:
         """The table (k, n + entries) of the summaries."""
         return np.hstack([self.whole, self._summaries.after(removals) + self._origin])
 
-    def strengths(self, residuals: Array, shares: Array | None) -> Array:
+    def strengths(self, residuals: Array, subsets: Sequence[Array | None]) -> Array:
         """The t statistic (effects, pool) of every pooled feature for each residual of L.
 
         The residuals (effects, n) have a norm of 1, and are zero for samples that are not fitted.
-        `shares` gives each fitted sample one over their number, unless nearly all are fitted.
+        `subsets` has each effect's fitted samples, or None where nearly all are fitted.
         """
-        if shares is None:
-            return np.abs(residuals @ self._values.T) / self._spread
-        products, mean = np.vsplit(np.concatenate([residuals, shares]) @ self._values.T, 2)
-        # Where a feature is not zero, it is taken to be distributed as in the whole table.
-        prevalence = np.tile(mean[:, : len(self.common)], 2)
-        overall = np.tile(self._mean[: len(self.common)], 2)
-        inner_variance = self._second / overall - (self._mean / overall) ** 2
-        second = mean**2 / np.maximum(prevalence, 1e-9) + prevalence * inner_variance
-        return np.abs(products) / _spread(mean, second)
+        given = {effect: rows for effect, rows in enumerate(subsets) if rows is not None}
+        averaging = np.zeros((len(given), self.features.n_samples), np.float32)
+        for weights, rows in zip(averaging, given.values(), strict=True):
+            weights[rows] = 1 / len(rows)
+        products = np.concatenate([residuals, averaging]) @ self.pool.T
+        products, means = np.vsplit(products, [len(residuals)])
+        spreads = np.tile(self._spread, (len(residuals), 1))
+        spreads[list(given)] = self._spreads_given(means)
+        return np.abs(products) / spreads
 
-    def picks(self, strengths: Array, parts: Array, most: int) -> Array:
-        """The places of the features that best predict L, other than the parts' own."""
-        chosen = np.flatnonzero(strengths > THRESHOLD)
-        chosen = chosen[(self._owner[chosen, None] != parts).all(axis=1)]
-        return np.sort(chosen[np.argsort(-strengths[chosen], kind="stable")[:most]])
+    def _spreads_given(self, means: Array) -> Array:
+        """Where a feature is not zero, it is taken to vary as much as in the whole table."""
+        presences = slice(len(self.common))
+        prevalence, overall = np.tile(means[:, presences], 2), np.tile(self._mean[presences], 2)
+        inner_variance = self._second / overall - (self._mean / overall) ** 2
+        return _spread(means, means**2 / np.maximum(prevalence, 1e-9) + prevalence * inner_variance)
+
+    def picks(self, strengths: Array, parts: Sequence[Array], most: Array) -> list[Array]:
+        """For each effect, the places of the features that best predict L, but its parts' own."""
+        effects = np.repeat(np.arange(len(parts)), list(map(len, parts)))
+        is_own = np.zeros((len(parts), self.features.n_parts), dtype=bool)
+        is_own[effects, np.concatenate(parts)] = True
+        strengths = np.where(is_own[:, self._owner], 0, strengths)
+        count = min(most.max(), strengths.shape[1])
+        best = np.sort(np.argpartition(-strengths, count - 1, axis=1)[:, :count], axis=1)
+        leading = np.take_along_axis(strengths, best, axis=1)
+        rank = np.argsort(-leading, axis=1, kind="stable").argsort(axis=1)
+        chosen = (leading > THRESHOLD) & (rank < most[:, None])
+        return [places[own] for places, own in zip(best, chosen, strict=True)]
 
     def commonest_logs(self, count: int, other_than: Array | None = None) -> Array:
         """The places of the logs of the most prevalent parts."""
@@ -93,10 +122,10 @@ class Controls:
     def pooled(self, places: Array, rows: Array, log_growth: Array | float = 0.0) -> Array:
         """These features (k, rows), in rising places, once every share has grown by a factor."""
         n = self.features.n_samples
-        if len(rows) == n and rows[-1] != rows[-2]:  # every sample, and no padding
-            values = self._values[places]
+        if len(rows) == n and (rows[1:] > rows[:-1]).all():  # every sample, once
+            values = self.pool[places]
         else:
-            values = self._values.take(places[:, None] * n + rows)
+            values = self.pool.take(places[:, None] * n + rows)
         logs = values[np.searchsorted(places, len(self.common)) :]
         logs += (logs != 0) * log_growth
         return values

@@ -6,6 +6,7 @@ so any linear combination of features can be updated without going through the t
 """
 
 import functools
+import itertools
 from collections.abc import Iterable
 
 import attrs
@@ -38,12 +39,23 @@ class Removals:
     rows: Array  # each entry's sample
     inside: Array  # the total share taken out
     outside: Array  # the total share left, exactly 0 if nothing is
-    taken: sparse.csr_array  # the features taken out, (entries, 3d)
+    growth: Array  # the factor on the other shares
+    taken: sparse.csr_array  # the features (entries, 3d) that the parts would have, had they grown
 
-    @property
-    def growth(self) -> Array:
-        """The factor on the other shares."""
-        return 1 / np.where(self.outside > 0, self.outside, 1)
+    @functools.cached_property
+    def growing(self) -> sparse.csr_array:
+        """Takes each entry's sample from (3n,) sums, with the factors 1, √growth and log growth."""
+        growth = self.growth.astype(np.float32)
+        factors = np.column_stack([np.ones_like(growth), np.sqrt(growth), np.log(growth)])
+        stored = factors.ravel(), features_of(self.rows), 3 * np.arange(len(growth) + 1)
+        return sparse.csr_array(stored, (len(growth), 3 * self.cells.shape[1]))
+
+    def taken_by_fold(self, folds: Array) -> sparse.csr_array:
+        """`taken`, with 3d columns for each fold, and each entry in those of its sample's fold."""
+        taken, (count, width) = self.taken, self.taken.shape
+        columns = taken.indices + width * np.repeat(folds[self.rows], np.diff(taken.indptr))
+        stored = taken.data, columns, taken.indptr
+        return sparse.csr_array(stored, (count, width * (folds.max() + 1)))
 
     def entries(self, removal: int) -> slice:
         return slice(*self.starts[removal : removal + 2])
@@ -62,22 +74,26 @@ class Features:
         self.prevalence = np.diff(self.shares.indptr)
         self.richness = np.diff(shares.indptr)
         self.largest = np.argsort(-self.shares.sum(axis=0), kind="stable")
-        values, first = transform(self.shares.data), self.shares.indptr
-        # Each part's entries three times over, once for each kind.
-        owner = np.repeat(np.arange(self.n_parts), self.prevalence)
-        places = np.arange(len(owner)) + 2 * first[owner] + np.c_[KINDS] * self.prevalence[owner]
-        data, rows = (
-            np.empty(values.size, np.float32),
-            np.empty(values.size, self.shares.indices.dtype),
-        )
-        data[places], rows[places] = values, self.shares.indices
+
+    @functools.cached_property
+    def matrix(self) -> sparse.csr_array:
+        """The features (3d, n): each part's entries three times over, once for each kind."""
+        first, data = self.shares.indptr, transform(self.shares.data.astype(np.float32))
+        stored = [slice(*ends) for ends in itertools.pairwise(first.tolist())]
+        data = np.concatenate([data[:, own].ravel() for own in stored])
+        rows = np.concatenate([self.shares.indices[own] for own in stored for _ in KINDS])
         starts = np.append(0, np.repeat(self.prevalence, 3).cumsum()).astype(first.dtype)
-        self.matrix = sparse.csr_array((data, rows, starts), (3 * self.n_parts, self.n_samples))
+        return sparse.csr_array((data, rows, starts), (3 * self.n_parts, self.n_samples))
 
     @functools.cached_property
     def squares(self) -> sparse.csr_array:
         matrix = self.matrix
         return sparse.csr_array((matrix.data**2, matrix.indices, matrix.indptr), matrix.shape)
+
+    def forget_matrices(self) -> None:
+        """Free the two largest arrays, which only fitting needs."""
+        for name in ("matrix", "squares"):
+            vars(self).pop(name, None)
 
     def dense(self, parts: Iterable[int]) -> Array:
         """The shares (k, n) of a few parts. This is far quicker than SciPy's indexing."""
@@ -104,37 +120,46 @@ class Features:
         cells.ravel()[changed] = n + np.arange(len(changed))
         rows, inside = changed % n, np.add.reduceat(shares, first)
         has_others = np.diff(bounds) < self.richness[rows]
-        values = transform(shares).T.astype(np.float32, order="C").ravel()
+        outside = np.where(has_others, np.maximum(1 - inside, 1e-16), 0)
+        growth = 1 / np.where(has_others, outside, 1)
+        grown = (shares * np.repeat(growth, np.diff(bounds))).astype(np.float32)
+        values = transform(grown).T.ravel()
         columns = features_of(np.repeat(members, sizes)[order])
         taken = sparse.csr_array((values, columns, 3 * bounds), (len(rows), 3 * self.n_parts))
         starts = np.searchsorted(changed, n * np.arange(len(sets) + 1))
-        outside = np.where(has_others, np.maximum(1 - inside, 1e-16), 0)
-        return Removals(sets, cells, starts, rows, inside, outside, taken)
+        return Removals(sets, cells, starts, rows, inside, outside, growth, taken)
 
 
 def features_of(parts: Array) -> Array:
     """The numbers of these parts' features."""
-    return (3 * np.asarray(parts)[:, None] + np.array(KINDS)).ravel()
+    return np.column_stack([3 * parts + kind for kind in KINDS]).ravel()
 
 
 class FeatureSums:
-    """k linear combinations of the features, with `weights` (3d, k) and `values` (k, n)."""
+    """k linear combinations of the features, with `weights` (3d, k) and `values` (k, n).
 
-    def __init__(self, features: Features, weights: Array) -> None:
+    Given each sample's fold, the weights are (folds, 3d, k), and a sample takes its own fold's.
+    """
+
+    def __init__(self, features: Features, weights: Array, folds: Array | None = None) -> None:
+        n, (width, k) = features.n_samples, weights.shape[-2:]
+        self._weights = weights.reshape(-1, k).astype(np.float32)
         # Three sums: what a removal leaves alone, scales by √growth, and shifts by log growth.
-        three = np.zeros((len(weights), 3, weights.shape[1]), np.float32)
-        three[PRESENCE::3, 0], three[LOG::3, 0] = weights[PRESENCE::3], weights[LOG::3]
-        three[ROOT::3, 1], three[PRESENCE::3, 2] = weights[ROOT::3], weights[LOG::3]
-        self._weights = three.reshape(len(weights), -1)
-        used = np.flatnonzero(self._weights.any(axis=1))
-        self._sums = features.matrix[used].T @ self._weights[used]
-        fixed, roots, _ = np.hsplit(self._sums, 3)
-        self.values = np.ascontiguousarray((fixed + roots).T)
+        by_feature = self._weights.reshape(-1, width, k).swapaxes(0, 1)
+        three = np.zeros((width, by_feature.shape[1], 3, k), np.float32)
+        three[PRESENCE::3, :, 0], three[LOG::3, :, 0] = by_feature[PRESENCE::3], by_feature[LOG::3]
+        three[ROOT::3, :, 1], three[PRESENCE::3, :, 2] = by_feature[ROOT::3], by_feature[LOG::3]
+        used = np.flatnonzero(three.any(axis=(1, 2, 3)))
+        sums = features.matrix[used].T @ three.reshape(width, -1)[used]
+        sums = sums.reshape(n, -1, 3, k)[np.arange(n), 0 if folds is None else folds]
+        self._sums = sums.reshape(3 * n, k)
+        self.values = np.ascontiguousarray((sums[:, 0] + sums[:, 1]).T)
 
-    def after(self, removals: Removals) -> Array:
-        """The values (k, entries) once the parts are taken out and the rest is closed again."""
-        sums = self._sums.take(removals.rows, axis=0)
-        sums -= removals.taken @ self._weights
-        fixed, roots, logs = np.vsplit(sums.T.copy(), 3)
-        growth = removals.growth.astype(np.float32)
-        return fixed + np.sqrt(growth) * roots + np.log(growth) * logs
+    def after(self, removals: Removals, taken: sparse.csr_array | None = None) -> Array:
+        """The values (k, entries) once the parts are taken out and the rest is closed again.
+
+        With folds, `taken` is that of `Removals.taken_by_fold`.
+        """
+        sums = removals.growing @ self._sums
+        sums -= (removals.taken if taken is None else taken) @ self._weights
+        return sums.T

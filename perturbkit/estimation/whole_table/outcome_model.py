@@ -9,7 +9,8 @@ from perturbkit.estimation.least_squares import LeastSquares
 from perturbkit.estimation.models import BumpRidge, KernelFit, Lasso
 from perturbkit.estimation.problem import Problem
 from perturbkit.estimation.whole_table.controls import FIRST_COMPONENT
-from perturbkit.estimation.whole_table.features import Features, FeatureSums, Removals
+from perturbkit.estimation.whole_table.features import Features, FeatureSums
+from perturbkit.estimation.whole_table.held_out import HeldOut
 from perturbkit.estimation.whole_table.subcomposition import choose_parts, roots
 from perturbkit.simplex import Array
 
@@ -37,6 +38,10 @@ class FoldModel:
 
     def from_subcomposition(self, shares: Array) -> Array:
         return self.subcomposition.predict(*_views(shares))
+
+    def heights(self, summaries: Array) -> Array:
+        """The community's bumps at these summaries (k, m). All outcomes have the same bumps."""
+        return self.community.bumps.basis(summaries[AXES].T)
 
 
 class TrainingSet:
@@ -88,18 +93,18 @@ class OutcomeModel:
     def __init__(
         self, features: Features, summaries: Array, models: Sequence[FoldModel], folds: Array
     ) -> None:
-        self._models, self._folds = models, folds
-        self._lassos = FeatureSums(features, np.hstack([model.slopes for model in models]))
-        self._offsets = np.concatenate([model.offsets for model in models])
+        self._models = models
+        self._lassos = FeatureSums(features, np.array([model.slopes for model in models]), folds)
         self._shares = [features.dense(model.parts).T for model in models]
         self._using: dict[int, set[int]] = {}
         has_covariates = any(len(model.from_covariates) for model in models)
         self.whole = np.empty((COMMUNITY + 1 + has_covariates, len(folds)), np.float32)
-        self.whole[LASSOS] = self._own_fold(self._lassos.values, folds)
-        self.whole[COMMUNITY] = self._from_community(summaries, folds)
+        self._offsets = np.array([model.offsets for model in models], np.float32).T
+        self.whole[LASSOS] = self._lassos.values - self._offsets[:, folds]
         for fold, model in enumerate(models):
             own = folds == fold
             self.whole[SUBCOMPOSITION, own] = model.from_subcomposition(self._shares[fold][own])
+            self.whole[COMMUNITY, own] = model.community.at(model.heights(summaries[:, own]))
             if has_covariates:
                 self.whole[-1, own] = model.from_covariates
             for part in model.parts:
@@ -107,29 +112,23 @@ class OutcomeModel:
         self.local = np.vstack([self.whole[SUBCOMPOSITION], self.whole[COMMUNITY + 1 :]])
         self.broad = self.whole[[COMMUNITY]]
 
-    def table(self, removals: Removals, summaries: Array) -> Array:
+    def table(self, held_out: HeldOut) -> Array:
         """The predictions (k, n + entries), the latter with the parts taken out."""
-        after, folds = self.whole.take(removals.rows, axis=1), self._folds[removals.rows]
-        after[LASSOS] = self._own_fold(self._lassos.after(removals), folds)
-        after[COMMUNITY] = self._from_community(summaries[:, len(self._folds) :], folds)
+        removals, folds = held_out.removals, held_out.folds
+        table = np.hstack([self.whole, self.whole.take(removals.rows, axis=1)])
+        after = table[:, self.whole.shape[1] :]
+        lassos = self._lassos.after(removals, held_out.taken)
+        after[LASSOS] = lassos - self._offsets.take(folds, axis=1)
+        for fold, model in enumerate(self._models):
+            heights = held_out.basis(fold, model.heights)
+            after[COMMUNITY][held_out.entries[fold]] = model.community.at(heights)
         # A subcomposition is blind to every part outside it, so most parts need nothing more.
         for removal, parts in enumerate(removals.parts):
             entries = removals.entries(removal)
-            for fold in set().union(*(self._using.get(part, ()) for part in parts)):
+            for fold in set().union(*(self._using.get(part, ()) for part in parts.tolist())):
                 model = self._models[fold]
                 own = entries.start + np.flatnonzero(folds[entries] == fold)
                 kept = (model.parts[:, None] != parts).all(axis=1)
                 shares = self._shares[fold][removals.rows[own]] * kept
                 after[SUBCOMPOSITION, own] = model.from_subcomposition(shares)
-        return np.hstack([self.whole, after])
-
-    def _from_community(self, summaries: Array, folds: Array) -> Array:
-        predictions = np.empty(len(folds), np.float32)
-        for fold, model in enumerate(self._models):
-            own = np.flatnonzero(folds == fold)
-            predictions[own] = model.community.predict(summaries[AXES].take(own, axis=1).T)
-        return predictions
-
-    def _own_fold(self, values: Array, folds: Array) -> Array:
-        rows = 2 * folds + np.arange(2)[:, None]
-        return values[rows, np.arange(len(folds))] - self._offsets[rows]
+        return table

@@ -1,7 +1,7 @@
 """Everything that is fitted once for the whole table."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Protocol
 
 import attrs
@@ -13,8 +13,10 @@ from perturbkit.estimation.linearisation import Linearised, linearise
 from perturbkit.estimation.nuisances import Modifiers
 from perturbkit.estimation.problem import Problem
 from perturbkit.estimation.sources import Map, one_by_one
+from perturbkit.estimation.whole_table.backgrounds import Backgrounds
 from perturbkit.estimation.whole_table.controls import Controls
-from perturbkit.estimation.whole_table.features import Features, Removals
+from perturbkit.estimation.whole_table.features import Features
+from perturbkit.estimation.whole_table.held_out import HeldOut
 from perturbkit.estimation.whole_table.outcome_model import OutcomeModel, TrainingSet
 from perturbkit.estimation.whole_table.shared_learner import SharedLearner, fit_learner
 from perturbkit.simplex import Array
@@ -36,7 +38,7 @@ class Predictions(Protocol):
     local: Array  # those of them that rest on a few parts, or on the covariates
     broad: Array  # those that rest on the community's type
 
-    def table(self, removals: Removals, summaries: Array) -> Array: ...
+    def table(self, held_out: HeldOut) -> Array: ...
 
 
 @attrs.frozen(eq=False)
@@ -87,6 +89,12 @@ class SharedFits:
                 self._outcomes[k, repeat] = _or_error(
                     self._assemble, problem.outcomes[k], targets[k], models, folds
                 )
+        features.forget_matrices()
+        blocks: dict[Hashable, Array] = {"covariates": self.covariates, "summaries": controls.whole}
+        for key, found in self._outcomes.items():
+            if isinstance(found, SharedOutcome):
+                blocks[key] = np.vstack([found.predictions.whole, found.working.y])
+        self.backgrounds = Backgrounds(blocks, controls.pool, problem.design)
 
     def outcome(self, outcome: int, repeat: int) -> SharedOutcome:
         """One outcome's fits under one split. If they failed, each row that asks gets the error."""

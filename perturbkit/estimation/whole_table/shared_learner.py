@@ -8,7 +8,8 @@ from scipy import sparse
 from perturbkit.estimation.learners import fitted, suits
 from perturbkit.estimation.least_squares import LeastSquares
 from perturbkit.estimation.problem import Problem
-from perturbkit.estimation.whole_table.features import Features, Removals
+from perturbkit.estimation.whole_table.features import Features
+from perturbkit.estimation.whole_table.held_out import HeldOut
 from perturbkit.simplex import Array
 
 Predict = Callable[[Array], Array]
@@ -40,8 +41,9 @@ class SharedLearner:
         )
         self.local, self.broad = self.whole, self.whole[:0]
 
-    def table(self, removals: Removals, summaries: Array) -> Array:
+    def table(self, held_out: HeldOut) -> Array:
         """The predictions (1, n + entries), the latter with the parts taken out."""
+        removals = held_out.removals
         is_taken = removals.taken[:, ::3]  # the feature that marks presence
         after = self._predict(removals.rows, is_taken, removals.growth)
         return np.concatenate([self.whole, after], axis=1)

@@ -1,19 +1,22 @@
 """The estimates for a batch of parts, from the fits that the whole table shares."""
 
-import contextlib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from perturbkit.errors import NotEstimableError
 from perturbkit.estimation import identification
 from perturbkit.estimation.estimates import Estimate, counts, refusal
 from perturbkit.estimation.nuisances import Nuisances
 from perturbkit.estimation.problem import Job
 from perturbkit.estimation.sources import WHOLE_TABLE, estimate_from, finished
+from perturbkit.estimation.stack import evenly
 from perturbkit.estimation.summary import summarise
 from perturbkit.estimation.whole_table.batch import Batch
-from perturbkit.estimation.whole_table.regressions import Member, Single, Stack
+from perturbkit.estimation.whole_table.patched_samples import PatchedSamples
+from perturbkit.estimation.whole_table.picking import pick
+from perturbkit.estimation.whole_table.regressions import Single, Stack
+from perturbkit.estimation.whole_table.samples import Member, Samples
 from perturbkit.estimation.whole_table.shared_fits import SharedFits
 from perturbkit.inference.influence import Score
 from perturbkit.simplex import Array
@@ -40,62 +43,66 @@ def estimate_jobs(fits: SharedFits, jobs: Sequence[Job]) -> list[list[Estimate]]
         except Exception as error:
             refused = refusal(error, coordinates, problem.n_samples)
             answers[job] = [finished(problem, [refused], WHOLE_TABLE)] * len(problem.outcomes)
-    stacks = [Stack(batch, alike) for alike in _stackable(members)]
-    for outcome in range(len(problem.outcomes)):
-        by_repeat = [
-            [estimate for stack in stacks for estimate in _estimates(stack, outcome, repeat)]
-            for repeat in range(len(problem.folds))
-        ]
-        in_order = (member for stack in stacks for member in stack.members)
-        for member, *repeats in zip(in_order, *by_repeat, strict=True):
-            answers[member.job].append(finished(problem, repeats, WHOLE_TABLE))
+    stacked = list(_stacked(batch, members))
+    for samples, picks in zip(stacked, pick(stacked), strict=True):
+        stack = Stack(samples, picks)
+        for outcome in range(len(problem.outcomes)):
+            by_repeat = [_estimates(stack, outcome, repeat) for repeat in range(len(problem.folds))]
+            for member, *repeats in zip(samples.members, *by_repeat, strict=True):
+                answers[member.job].append(finished(problem, repeats, WHOLE_TABLE))
     return answers
 
 
-def _stackable(members: list[Member]) -> Iterator[list[Member]]:
+def _stacked(batch: Batch, members: list[Member]) -> Iterator[Samples]:
     """Jumps apart from smooth effects, and each with others of about its size."""
-    for is_jump in (False, True):
-        waiting = [member for member in members if member.coordinates.is_jump == is_jump]
-        waiting.sort(key=lambda member: len(member.rows))
+    alike: dict[tuple[type[Samples], bool], list[Member]] = defaultdict(list)
+    for member in sorted(members, key=lambda member: len(member.rows)):
+        kind = PatchedSamples if PatchedSamples.suits(batch, member) else Samples
+        alike[kind, member.coordinates.is_jump].append(member)
+    for (kind, _), waiting in alike.items():
         while waiting:
             largest = 2 * len(waiting[0].rows) + _CHEAP_PADDING
             count = sum(len(member.rows) <= largest for member in waiting)
-            yield waiting[:count]
+            for together in evenly(
+                waiting[:count], kind.MOST_CELLS // len(waiting[count - 1].rows)
+            ):
+                yield kind(batch, together)
             waiting = waiting[count:]
 
 
 def _estimates(stack: Stack, outcome: int, repeat: int) -> list[Estimate]:
     """The estimator's shortcut for all the effects at once, and its full score for the rest."""
-    problem = stack.batch.fits.given
-    settled: dict[int, Estimate] = {}
-    # A failure of one effect must not touch the others, so they are then all tried alone.
-    with contextlib.suppress(Exception), np.errstate(all="ignore"):
-        settled = _shortcut(stack, outcome, repeat)
+    fits, settled = stack.batch.fits, {}
+    if fits.given.estimator.has_shortcut:
+        # Effects that cannot be estimated divide by zero here. They get their status when alone.
+        with np.errstate(all="ignore"):
+            settled = _shortcut(stack, outcome, repeat)
     return [
-        settled.get(place) or estimate_from(problem, Single(stack, place), outcome, repeat)
-        for place in range(len(stack.members))
+        settled.get(place) or estimate_from(fits.given, Single(stack, place), outcome, repeat)
+        for place in range(len(stack.picks))
     ]
 
 
 def _shortcut(stack: Stack, outcome: int, repeat: int) -> dict[int, Estimate]:
-    fits = stack.batch.fits
-    problem, nuisances = fits.given, stack.nuisances(outcome, repeat)
-    if (found := problem.estimator.shortcut(nuisances)) is None:
+    fits, samples = stack.batch.fits, stack.samples
+    problem = fits.given
+    try:
+        nuisances = stack.nuisances(outcome, repeat)
+        found = problem.estimator.shortcut(nuisances)
+    except Exception:  # one effect's failure must not touch the others, so each is tried alone
+        found = None
+    if found is None:
         return {}
     score, stands = found
-    left = nuisances.share_left(nuisances.ell, nuisances.ell_residual)
+    family, own_rows = fits.problem.outcomes[outcome], [m.rows for m in samples.members]
     stands = stands & identification.has_room(*nuisances.room())
-    stands &= identification.has_overlap(left, nuisances.is_jump)
+    stands &= identification.has_overlap(nuisances.left_of_ell, nuisances.is_jump)
+    stands &= identification.varies(family.observations[samples.fitted], samples.design)
+    stands &= identification.count_events(family, own_rows) >= identification.FEWEST_EVENTS
     stands &= ~_needs_its_own_fit(nuisances, score)
-    own = [counts(member.coordinates, problem.n_samples) for member in stack.members]
-    estimates = summarise(problem, problem.outcomes[outcome], own, stack.rows, nuisances, score)
-    settled = {}
-    for place in np.flatnonzero(stands).tolist():
-        with contextlib.suppress(NotEstimableError):  # it gets its status row when tried alone
-            rows = stack.members[place].rows
-            identification.check_outcome(fits.problem.outcomes[outcome], rows, fits.problem.design)
-            settled[place] = estimates[place]
-    return settled
+    own = [counts(member.coordinates, problem.n_samples) for member in samples.members]
+    estimates = summarise(problem, problem.outcomes[outcome], own, samples.rows, nuisances, score)
+    return {place: estimates[place] for place in np.flatnonzero(stands).tolist()}
 
 
 def _needs_its_own_fit(nuisances: Nuisances, score: Score) -> Array:

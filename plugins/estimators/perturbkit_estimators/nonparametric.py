@@ -4,7 +4,7 @@ import attrs
 import numpy as np
 
 import perturbkit as pk
-from perturbkit.estimation.flexible import chance_of_staying, flexible_curve
+from perturbkit.estimation.flexible import chance_of_staying, flexible_curve, flexible_jump
 from perturbkit.estimation.identification import (
     FEWEST_COUNTERPARTS,
     MOST_AT_START,
@@ -12,6 +12,7 @@ from perturbkit.estimation.identification import (
     MOST_UNMATCHED,
     Status,
 )
+from perturbkit.simplex import Array
 
 #: A mover with less of a chance than this to be on the other side has no counterpart there.
 _NO_CHANCE = 0.01
@@ -44,13 +45,15 @@ class Nonparametric(pk.Estimator):
         )
 
     def score(self, nuisances: pk.Nuisances) -> pk.Score:
-        unmatched = _checked_overlap(nuisances) if nuisances.is_jump else np.nan
-        return attrs.evolve(flexible_curve(nuisances).effect(), unmatched=unmatched)
+        if not nuisances.is_jump:
+            return flexible_curve(nuisances).effect()
+        chance = chance_of_staying(nuisances)
+        unmatched = _checked_overlap(nuisances, chance)
+        return attrs.evolve(flexible_jump(nuisances, chance).effect(), unmatched=unmatched)
 
 
-def _checked_overlap(nuisances: pk.Nuisances) -> float:
+def _checked_overlap(nuisances: pk.Nuisances, chance: Array) -> float:
     """The share of the movers with no counterpart. Those that stay stand in by their odds."""
-    chance = chance_of_staying(nuisances)
     unmatched = float(max(nuisances.unmatched(), nuisances.averaging @ (chance < _NO_CHANCE)))
     odds = nuisances.design.weigh(1 / chance - 1)[nuisances.ell == 1]
     counterparts = odds.sum() ** 2 / (odds @ odds)
