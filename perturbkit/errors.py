@@ -56,8 +56,12 @@ def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
     choices = [str(choice) for choice in known]
     typed = str(name).casefold()
     folded = {choice.casefold(): choice for choice in choices}
-    # A species name is often the tail of a long lineage, which edit distance would miss.
-    near = difflib.get_close_matches(typed, folded) or [c for c in folded if typed and typed in c]
+    # A species is often the tail of a long name, and likelier meant than a distant spelling.
+    near = (
+        difflib.get_close_matches(typed, folded, cutoff=0.8)
+        or [choice for choice in folded if typed and typed in choice]
+        or difflib.get_close_matches(typed, folded)
+    )
     hint = f"Did you mean {listing((folded[c] for c in near), 3)}?" if near else ""
     hint = hint or (f"Choose from {listing(choices, 12)}." if choices else "There are none.")
     return InputError(f"Unknown {kind} {str(name)!r}. {hint}")

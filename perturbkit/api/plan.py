@@ -204,7 +204,9 @@ def _sets_of_samples(
 
 def _check_size(design: Design, subgroup: str | None, options: Options) -> None:
     where = "There are" if subgroup is None else f"The subgroup {subgroup!r} has"
-    advice = "" if subgroup is None else " Merge it with another, or leave it out."
+    advice = {"samples": "", "groups": " To compare within them, make them a covariate."}
+    if subgroup is not None:
+        advice = dict.fromkeys(advice, " Merge it with another, or leave it out.")
     # Each fold needs a group of its own, and two samples.
     for count, fewest, kind in [
         (design.n_samples, max(FEWEST_MOVING, 2 * options.n_folds), "samples"),
@@ -213,7 +215,7 @@ def _check_size(design: Design, subgroup: str | None, options: Options) -> None:
         if count < fewest:
             raise InputError(
                 f"{where} too few {kind}: {count}, where {options.n_folds} folds and an honest "
-                f"standard error need at least {fewest}.{advice}"
+                f"standard error need at least {fewest}.{advice[kind]}"
             )
 
 

@@ -88,6 +88,7 @@ def test_each_analysis_runs_from_the_command(command, files, line, shown):
         ("--outcome outcome --effect ck", "Did you mean 'cke'"),
         ("--outcome outcome --part taxon_07", "Did you mean 'taxon_0"),
         ("--outcome outcome --group sex", "too few groups: 2"),
+        ("--outcome outcome --group sex", "make them a covariate"),
         ("--outcome outcome --folds 1", "at least 2"),
         ("--outcome outcome --effect cke --param power=2", "Unknown parameter 'power'"),
         ("--outcome outcome --report missing/report.html", "folder does not exist"),

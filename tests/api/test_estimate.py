@@ -292,6 +292,12 @@ REFUSALS = {
     "Did you mean 'alpha'": lambda z, y: pk.estimate(
         z.rename(columns={"a": "alpha"}), y, "cke", part="alfa"
     ),
+    "Did you mean 'Lactobacillus crispatus'": lambda z, y: pk.estimate(
+        z.set_axis(["Cupriavidus", "Lactobacillus crispatus", "c", "d"], axis=1),
+        y,
+        "cke",
+        part="crispatus",
+    ),
     "Did you mean 'covariates'": lambda z, y: pk.screen(z, y, covariate=y),
     "needs a value for `part`": lambda z, y: pk.estimate(z, y, "cke"),
     "too few samples: 8": lambda z, y: pk.screen(z[:8], y),
