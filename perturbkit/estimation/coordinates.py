@@ -8,7 +8,7 @@ from perturbkit.errors import LawError
 from perturbkit.perturbations import BinaryPerturbation, DirectionalPerturbation, Perturbation
 from perturbkit.simplex import Array
 
-_CELLS_PER_CHUNK = 1_000_000
+_CELLS_PER_CHUNK, _FEW_PARTS = 1_000_000, 32
 #: Enough movers to show where a jump lands, and the fewest that can show a pattern in it.
 _MOST_PROBES, _FEWEST_PROBES = 200, 10
 _NUDGE = 1e-6
@@ -97,13 +97,18 @@ def chunks(values: sparse.csr_array) -> list[slice]:
     return [slice(first, first + size) for first in range(0, n, size)]
 
 
+def dense(values: sparse.csr_array) -> Array:
+    """A few parts are stored part by part, since NumPy is slow along rows that are short."""
+    return values.toarray(order="F" if values.shape[1] <= _FEW_PARTS else "C")
+
+
 def locate(
     effect: Perturbation, values: sparse.csr_array, with_w: bool = True
 ) -> tuple[Coordinates, Array]:
     """Apply φ to the whole table, a chunk at a time. W includes what the perturbation reads."""
     pieces, ws = [], []
     for rows in chunks(values):
-        own, z = effect.among(rows), effect.domain.project(values[rows].toarray())
+        own, z = effect.among(rows), effect.domain.project(dense(values[rows]))
         with np.errstate(all="ignore"):
             ell, w = own.phi(z)
         pieces.append(Coordinates.of(own, z, ell, (z == 0).any(axis=1)))

@@ -42,7 +42,7 @@ class Curve:
         return type(self)(self.nuisances, sieve, (*self.terms, *terms))
 
     def evidence(self, candidates: Sequence[Term]) -> Array:
-        return self.sieve.evidence(values_of(candidates, self.here))
+        return self.sieve.evidence([term.at(self.here) for term in candidates])
 
     def effect(self) -> Score:
         """The mean derivative or, for a jump, the mean change among the movers."""

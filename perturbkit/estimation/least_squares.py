@@ -81,7 +81,8 @@ class LeastSquares:
 
     def whitened(self, values: Array, overwrite: bool = False) -> Array:
         """The values less the absorbed means, times the roots of the weights."""
-        centred = values if overwrite else np.empty(values.shape, self._dtype)
+        in_place = overwrite and values.dtype == self._dtype
+        centred = values if in_place else np.empty(values.shape, self._dtype)
         np.subtract(values, self.design.absorbed(values), out=centred)
         if self._root is not None:
             centred *= self._root
@@ -146,8 +147,7 @@ class LeastSquares:
 
     def _less(self, whitened: Array, which: slice | list[int], slopes: Array) -> Array:
         """Some of the whitened targets, each less its combination of the features."""
-        fitted = self._combined(slopes)
-        return np.subtract(whitened[which], fitted, order="C")
+        return np.subtract(whitened[which], self._combined(slopes), order="C")
 
     def _rounding_in(self, features: Array) -> Array:
         """The largest sum of squares that rounding could leave of each constant feature."""

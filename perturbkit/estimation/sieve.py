@@ -42,12 +42,12 @@ class Sieve:
         """The terms' coefficients."""
         return self.fit.slopes(self.y[None])[0, list(self.places)]
 
-    def evidence(self, candidates: Array) -> Array:
+    def evidence(self, candidates: Sequence[Array]) -> Array:
         """The size of each candidate's t statistic, were it added: robust, and by group."""
         fit, design = self.fit, self.fit.design
-        whole = fit.whitened(np.concatenate([self.y[None], candidates]))
+        whole = fit.whitened(np.array([self.y, *candidates]), overwrite=True)
         left = fit.left_of(whole)
-        products = (left[1:] * left[0]).astype(float)
+        products = (left[1:] * left[0]).astype(float, copy=False)
         noise = np.sqrt(design.variance(products) / fit.share_left)
         is_new = np.vecdot(left[1:], left[1:]) > _LEAST_NEW * np.vecdot(whole[1:], whole[1:])
         return is_new * np.abs(products.sum(axis=-1)) / np.maximum(noise, 1e-300)

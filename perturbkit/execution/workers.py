@@ -23,6 +23,8 @@ from perturbkit.execution import blas
 
 #: Starting processes takes about this many seconds. Threads start at once, but share the GIL.
 START_UP = 1.2
+#: A task of fewer seconds than this is mostly Python, for which threads would only queue.
+_TOO_SHORT_FOR_THREADS = 0.02
 
 _cores = contextvars.ContextVar("cores", default=1)
 
@@ -62,13 +64,15 @@ def completed(
         yield from enumerate(map(function, tasks))
         return
     call, left = functools.partial(_numbered, function), list(enumerate(tasks))
-    worth_processes = processes_after is not None
+    run: Callable[..., Iterator[Any]] = _in_threads if processes_after is None else _in_processes
     if processes_after:
-        # The first few tasks show whether the rest are worth starting processes for.
+        # The first few tasks show what the rest are worth.
         start, first, left = time.perf_counter(), left[: cores()], left[cores() :]
         yield from _in_threads(call, first)
-        worth_processes = (time.perf_counter() - start) * len(left) / cores() > processes_after
-    yield from (_in_processes if worth_processes else _in_threads)(call, left)
+        each = time.perf_counter() - start
+        if each * len(left) / cores() <= processes_after:
+            run = _in_threads if each > _TOO_SHORT_FOR_THREADS else map
+    yield from run(call, left)
 
 
 def on_one_core(function: Callable[..., Any], *arguments: Any) -> Any:

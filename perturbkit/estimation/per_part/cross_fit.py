@@ -34,5 +34,11 @@ def cross_fit(
 
 def _fit_and_predict(x: Array, seed: int, task: tuple[Target, Array]) -> Array:
     target, test = task
-    predict = fitted(target.learner, x[~test], target.values[~test], target.weights_of(~test), seed)
-    return predict(x[test])
+    predict = fitted(
+        target.learner,
+        x.compress(~test, axis=0),
+        target.values[~test],
+        target.weights_of(~test),
+        seed,
+    )
+    return predict(x.compress(test, axis=0))

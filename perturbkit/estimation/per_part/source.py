@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from perturbkit.estimation.coordinates import Coordinates, learner_inputs, locate
+from perturbkit.estimation.coordinates import Coordinates, dense, learner_inputs, locate
 from perturbkit.estimation.estimates import Estimate, refusal
 from perturbkit.estimation.identification import fitted_rows
 from perturbkit.estimation.least_squares import LeastSquares
@@ -122,7 +122,7 @@ class PerPart:
     @functools.cached_property
     def _path(self) -> Path:
         rows = self.problem.rows[self.rows]
-        z = self._effect.domain.project(self.problem.table[rows].toarray())
+        z = self._effect.domain.project(dense(self.problem.table[rows]))
         return Path(self._effect.among(rows), z)
 
     @functools.cached_property
