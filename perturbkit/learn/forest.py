@@ -8,8 +8,10 @@ from typing import Any, Self
 
 import attrs
 import numpy as np
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn import config_context
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from perturbkit.learn.synthesis import SEEDS
 from perturbkit.learn.training import TrainingSet
 from perturbkit.simplex import Array, closure
 
@@ -37,22 +39,15 @@ class Forest:
 
     @classmethod
     def fit(cls, data: TrainingSet, n_trees: int, seed: int) -> Self:
-        x = np.hstack([data.z, data.covariates])
-        if data.n_classes:
-            forest = RandomForestClassifier(n_trees, random_state=seed)
-        else:
-            tried = max(int(np.sqrt(x.shape[1])), min(x.shape[1], _LEAST_TRIED))
-            forest = RandomForestRegressor(
-                n_trees, max_features=tried, min_samples_leaf=_SMALLEST_LEAF, random_state=seed
-            )
-        trees = [tree.tree_ for tree in forest.fit(x, data.y).estimators_]
+        trees = _grown(data, n_trees, seed)
         sizes = [tree.node_count for tree in trees]
         roots = np.cumsum([0, *sizes[:-1]])
         local = np.vstack([np.column_stack([t.children_left, t.children_right]) for t in trees])
         itself, shifted = np.arange(len(local))[:, None], local + np.repeat(roots, sizes)[:, None]
         value = np.zeros((len(local), data.n_classes or 1))
         # A training fold may lack a class.
-        value[:, getattr(forest, "classes_", [0])] = np.vstack([t.value[:, 0] for t in trees])
+        present = np.unique(data.y) if data.n_classes else [0]
+        value[:, present] = np.vstack([tree.value[:, 0] for tree in trees])
         gains = np.sum([tree.compute_feature_importances() for tree in trees], axis=0)
         return cls(
             roots=roots,
@@ -88,3 +83,28 @@ class Forest:
             walking, samples, at = walking[goes_on], samples[goes_on], onward[goes_on]
             nodes[walking] = at
         return nodes.reshape(len(self.roots), n)
+
+
+def _grown(data: TrainingSet, n_trees: int, seed: int) -> list[Any]:
+    """Each tree's nodes, from a bootstrap sample of its own.
+
+    These are the trees of scikit-learn's random forest, which on a few hundred samples spends
+    most of its time copying and checking each tree's parameters.
+    """
+    x = np.asfortranarray(np.hstack([data.z, data.covariates]), dtype=np.float32)
+    (n, d), state = x.shape, np.random.RandomState(seed)
+    if data.n_classes:
+        tree = DecisionTreeClassifier(max_features="sqrt", random_state=state)
+    else:
+        tried = max(int(np.sqrt(d)), min(d, _LEAST_TRIED))
+        tree = DecisionTreeRegressor(
+            max_features=tried, min_samples_leaf=_SMALLEST_LEAF, random_state=state
+        )
+    trees = []
+    with config_context(skip_parameter_validation=True):
+        for own_seed in state.randint(SEEDS, size=n_trees):
+            state.seed(own_seed)
+            times_drawn = np.bincount(state.randint(n, size=n), minlength=n)
+            state.seed(own_seed)
+            trees.append(tree.fit(x, data.y, times_drawn, check_input=False).tree_)
+    return trees

@@ -21,7 +21,8 @@ Method = str | Augmenter | Perturbation
 NEIGHBOURS = 5
 #: More synthetic samples for each real one teach a model nothing, and only fill the disk.
 MOST_FACTOR = 1000
-_SEEDS = 2**31 - 1
+#: scikit-learn takes a seed below this.
+SEEDS = 2**31 - 1
 
 
 @attrs.frozen(eq=False)
@@ -110,7 +111,7 @@ def check_amounts(factor: Any, shape: tuple[int, ...], synthetic_share: Any = 0.
 def generator(random_state: Any) -> np.random.Generator:
     """A generator from a scikit-learn `random_state`. None never reads the global state."""
     if isinstance(random_state, np.random.RandomState):
-        random_state = random_state.randint(_SEEDS)
+        random_state = random_state.randint(SEEDS)
     if isinstance(random_state, Integral) and random_state < 0:
         raise InputError(f"The seed must not be negative; it is {random_state}.")
     return np.random.default_rng(random_state)
@@ -118,7 +119,7 @@ def generator(random_state: Any) -> np.random.Generator:
 
 def draw_seed(rng: np.random.Generator) -> int:
     """A seed for scikit-learn or PyTorch."""
-    return int(rng.integers(_SEEDS))
+    return int(rng.integers(SEEDS))
 
 
 def _partners(
