@@ -80,8 +80,9 @@ def refuse_variable_among_parts(
     # Only a part that agrees in one telling sample needs to be compared in all.
     row = np.nan_to_num(abs(own)).argmax()
     stored = slice(*values.indptr[row : row + 2])
-    for part in values.indices[stored][values.data[stored] == own[row]]:
-        if ((values[:, [part]].toarray()[:, 0] == own) | np.isnan(own)).all():
+    candidates = values.indices[stored][values.data[stored] == own[row]]
+    for part, amounts in zip(candidates, values[:, candidates].T.tocsr(), strict=True):
+        if ((amounts.toarray() == own) | np.isnan(own)).all():
             raise PartsNotNamedError(
                 f"The variable {str(column.name)!r} is also in the table, as the part "
                 f"{str(parts[part])!r}, and would explain itself. Pass only the parts as the "
