@@ -62,6 +62,7 @@ class FindingsTables:
     def overall_beside_differences(self) -> None:
         """Compute both at once, for one outcome in a large study. Neither needs the other."""
         if len(self._asked) == 1 and self._asked[0].problem.n_samples >= SAMPLES_FOR_THREADS:
+            self._setting(self._asked[0])  # made here, so that the two share it
             workers.parallel_map(operator.call, [lambda: self._differences, lambda: self.overall])
 
     @functools.cached_property
