@@ -69,7 +69,7 @@ def repeat_marker(
     The commands stop on such a column. In Python, pass it to the analysis as `groups`.
     """
     outcome_names = getattr(outcome, "columns", [getattr(outcome, "name", None)])
-    metadata = metadata.drop(columns=list(outcome_names), errors="ignore")
+    metadata = pd.DataFrame(metadata).drop(columns=list(outcome_names), errors="ignore")
     if not any(_FEWEST_LEVELS <= count < len(metadata) for count in metadata.nunique()):
         return None
     samples = align(table, outcome, covariates=metadata, signed=True)

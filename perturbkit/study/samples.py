@@ -160,9 +160,11 @@ class _Roster:
         theirs = list(texts_of(frame.index)) if labelled else None
         if theirs is None or self.ids is None or theirs == self.ids:
             if len(frame) != n:
+                advice = "Without sample IDs on both, they are matched by position."
+                if isinstance(obj, list) and all(isinstance(cell, str) for cell in obj):
+                    advice += " If these are names, give their columns, as in metadata[['age']]."
                 raise InputError(
-                    f"The table has {n} samples but the {called} has {len(frame)} values. "
-                    "Without sample IDs on both, they are matched by position."
+                    f"The table has {n} samples but the {called} has {len(frame)} values. {advice}"
                 )
             # An unlabelled table takes the labels of its first variable, for the others to match.
             self.ids = self.ids or theirs

@@ -206,6 +206,7 @@ def test_python_says_that_samples_count_as_independent_and_can_find_the_repeats(
     visits = pd.DataFrame({"person": person, "bmi": generator.normal(25, 3, 40)[person]})
     shares = pd.DataFrame(pk.simplex.clr_inverse(logs))
     assert pk.repeat_marker(shares, visits["bmi"], visits) == "person"
+    assert pk.repeat_marker(shares, visits["bmi"], visits["person"]) == "person"
     for groups in (None, visits["person"]):
         summary = repr(pk.differential(shares, visits["bmi"], groups=groups))
         assert ("taken as independent" in summary) == (groups is None)

@@ -298,6 +298,7 @@ REFUSALS = {
         "cke",
         part="crispatus",
     ),
+    "If these are names": lambda z, y: pk.screen(z, y, covariates=["age", "sex"]),
     "Did you mean 'covariates'": lambda z, y: pk.screen(z, y, covariate=y),
     "needs a value for `part`": lambda z, y: pk.estimate(z, y, "cke"),
     "too few samples: 8": lambda z, y: pk.screen(z[:8], y),
