@@ -81,7 +81,7 @@ class Grid:
         plain = pc.if_else(pc.match_substring_regex(texts, f"^-?{digits}$"), texts, None)
         if mark == ",":
             plain = pc.replace_substring(plain, ",", ".")
-        return plain.cast(pa.float64()).to_numpy(zero_copy_only=False)[self.codes]
+        return plain.cast(pa.float64()).to_numpy(zero_copy_only=False).take(self.codes)
 
 
 @attrs.frozen(eq=False)

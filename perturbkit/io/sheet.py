@@ -16,7 +16,7 @@ from perturbkit.io.table_body import find_body
 from perturbkit.study import cells
 
 #: Numbers are parsed so many cells at a time, and all the text of a larger sheet is never kept.
-_CHUNK_CELLS, _KEPT_CELLS = 500_000, 10_000_000
+_CHUNK_CELLS, _KEPT_CELLS = 250_000, 10_000_000
 #: Up to this many columns, as in a long table, all are split when one is asked for.
 _NARROW = 8
 
