@@ -64,7 +64,7 @@ def plot_reallocation(
     for label in ax.get_xticklabels():
         label.set(rotation=30, ha="right", rotation_mode="anchor")
     style.as_typed([*ax.get_xticklabels(), *ax.get_yticklabels()])
-    style.label_axes(ax, "To", "From", f"{panels.title(rows)} (bold: the band excludes no change)")
+    style.label_axes(ax, "To", "From", f"{panels.title(rows)} (bold: beyond chance)")
     return ax
 
 
@@ -86,7 +86,8 @@ def plot_reallocation_curves(result: Any, **labels: Any) -> Figure:
     across = min(len(curves), 2 if len(curves) == 4 else 3)
     down = math.ceil(len(curves) / across)
     figure = pyplot.figure(figsize=(drawing.FULL_WIDTH, 2.4 * down + 1), layout="constrained")
-    lines, up = {}, attrs.evolve(panels.value_axis(rows), label="")  # the title says it once
+    up = attrs.evolve(panels.value_axis(rows), label="")  # the title says it once
+    lines: dict[int, Any] = {}
     for place, panel in enumerate(curves, 1):
         ax = style.unboxed(figure.add_subplot(down, across, place))
         lines |= drawing.bands(ax, panel)
@@ -97,7 +98,8 @@ def plot_reallocation_curves(result: Any, **labels: Any) -> Figure:
     below = {"loc": "outside lower center", "ncols": columns, "fontsize": "small"}
     style.add_legend(figure, entries, title="In exchange for", **below)
     level = percent(result.description.settings["level"])
-    title = drawing.wrapped(f"{rows['measure'].iloc[0]}, with {level} simultaneous bands", 80)
+    about = " · ".join(filter(None, rows[["where", "measure"]].iloc[0]))
+    title = drawing.wrapped(f"{about}, with {level} simultaneous bands", 80)
     style.as_typed([figure.suptitle(title, fontsize="medium")])
     return figure
 
