@@ -1,5 +1,6 @@
 """Each feature as a call and as a command, and what it is timed beside."""
 
+import itertools
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,8 @@ from perturbkit.testing import check_perturbation
 #: A small and a large study of each kind, as samples and parts.
 SIZES = {microbes: [(160, 40), (1500, 200)], days: [(300, 4), (20_000, 8)]}
 DRAWS = 3
+#: A check of the laws would reuse the samples of a seed that it has seen.
+_SEEDS = itertools.count()
 
 
 @dataclass(frozen=True)
@@ -45,9 +48,8 @@ class Feature:
         return self.line.format(s=study).split()
 
 
-def _screen(s: Study, outcome: object = None, **columns: str) -> object:
+def _screen(s: Study, outcome: object = None, **options: object) -> object:
     """All three answers, as the command gives them."""
-    options = {key: s.metadata.get(name, name) for key, name in columns.items()}
     outcome = s.metadata["outcome"] if outcome is None else outcome
     return pk.screen(s.table, outcome, **options).tables()
 
@@ -65,10 +67,11 @@ FEATURES = {
         Peer("DoubleML, ridge", peers.screen, peers.screen_scale, "doubleml"),
     ),
     "weights": _design(
-        lambda s: _screen(s, weights="weight"), "--outcome outcome --weight weight --group none"
+        lambda s: _screen(s, weights=s.metadata["weight"]),
+        "--outcome outcome --weight weight --group none",
     ),
     "within": _design(
-        lambda s: _screen(s, within="household"), "--outcome outcome --within household"
+        lambda s: _screen(s, within=s.metadata["household"]), "--outcome outcome --within household"
     ),
     "odds": _design(
         lambda s: _screen(s, s.metadata["status"], scale="log_odds"),
@@ -86,7 +89,7 @@ FEATURES = {
         "--time days --event died --group none",
     ),
     "subgroups": _design(
-        lambda s: _screen(s, subgroups="cohort"),
+        lambda s: _screen(s, subgroups=s.metadata["cohort"]),
         "--outcome outcome --subgroup cohort --pool --group none",
     ),
     "differential": Feature(
@@ -99,7 +102,7 @@ FEATURES = {
             s.table, s.metadata["outcome"], "cfi_mult", part="activity0", learner="ridge"
         ).to_frame(),
         f"estimate {_ONE_PART} --learner ridge --output out.csv",
-        Peer("DoubleML, ridge", peers.estimate),
+        Peer("DoubleML, the same learner", peers.estimate),
         target=1,
         simulate=days,
     ),
@@ -142,7 +145,7 @@ FEATURES = {
         target=1 / 2,
     ),
     "check": Feature(
-        lambda s: check_perturbation(pk.perturbation("cdi_gini"), n_parts=s.table.shape[1]),
+        lambda s: check_perturbation("cdi_gini", s.table.shape[1], seed=next(_SEEDS)),
         "check cdi_gini --n-parts {s.table.shape[1]}",
         # 50 samples of our 200.
         Peer("the same laws, one hypothesis example at a time", peers.check, lambda _: 4, "solver"),

@@ -28,12 +28,15 @@ def screen_scale(table):
 
 def estimate(table, metadata, folder):
     from screening import peer_fit
-    from sklearn.linear_model import Ridge
+
+    from perturbkit import registry
 
     first, rest = table.to_numpy()[:, 0], table.to_numpy()[:, 1:]
     total = rest.sum(axis=1)
     y = metadata["outcome"].to_numpy()
-    return peer_fit(rest / total[:, None], y, np.log(first / total), Ridge()).summary
+    return peer_fit(
+        rest / total[:, None], y, np.log(first / total), registry.learner("ridge")
+    ).summary
 
 
 def differential(table, metadata, folder):

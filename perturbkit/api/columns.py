@@ -52,7 +52,8 @@ def frame_of(rows: Sequence[EffectRow], level: float) -> pd.DataFrame:
         changes |= {"p_change": own["p_value"], "q_change": own["q_value"]}
     if (is_log := np.array([row.scale.startswith("log_") for row in rows])).any():
         changes |= ratio_columns(changes, is_log)
-    labels = _by_name([row.labels for row in rows], np.nan) or {name: [] for name in _ALWAYS}
+    labels = _by_name([row.labels for row in rows], np.nan)
+    labels = labels or dict.fromkeys(_ALWAYS, np.empty(0, dtype=object))
     methods = _by_name([row.estimate.method for row in rows], "")
     methods["note_code"] = [" ".join(row.estimate.codes) for row in rows]
     first = {name: numbers[name] for name in _FIRST}

@@ -29,8 +29,9 @@ from perturbkit.study.variables import as_numbers, missing
 
 __all__ = ["Model", "Prediction", "load_model", "train"]
 
-#: Below this many cells, starting processes takes longer than fitting the folds in turn.
-_CELLS_FOR_PROCESSES = 1_000_000
+#: Below both sizes, starting processes takes longer than fitting the folds in turn. The ridge's
+#: time follows the cells, and the forest's the samples.
+_CELLS_FOR_PROCESSES, _SAMPLES_FOR_PROCESSES = 1_000_000, 2000
 
 
 @attrs.frozen(eq=False)
@@ -224,7 +225,8 @@ def train(
     data = testable(data).by_label()
     estimator = (CompositionClassifier if data.classes else CompositionRegressor)(random_state=seed)
     if n_jobs is None:
-        n_jobs = 1 if data.table.size < _CELLS_FOR_PROCESSES else -1
+        is_small = data.table.size < _CELLS_FOR_PROCESSES and len(data.y) < _SAMPLES_FOR_PROCESSES
+        n_jobs = 1 if is_small else -1
     settings = {"folds": folds, "repeats": repeats, "seed": seed}
     tried = cross_validate(data, estimator, {}, n_jobs=n_jobs, **settings)
     fitted = fit_rows(estimator, data, np.arange(len(data.y)))

@@ -102,7 +102,7 @@ class Surface:
     def _selected(self, sieve: Sieve, bundles: list[Bundle], most: float) -> Sieve:
         """Add, one at a time, the bundle with the term that has the most evidence."""
         candidates = [(term, bundle) for bundle in bundles for term in bundle.terms]
-        values = Points(self._rows).values([term for term, _ in candidates])
+        values = list(Points(self._rows).values([term for term, _ in candidates]))
         needed = np.array([bundle.needed or threshold(len(bundles)) for _, bundle in candidates])
         for _ in range(MOST_ROUNDS if candidates else 0):
             strength, room = sieve.evidence(values) / needed, int(most - sieve.fit.used)

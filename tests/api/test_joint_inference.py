@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from scipy.stats import false_discovery_control
 
 import perturbkit as pk
 from perturbkit.inference.intervals import multiplier_bootstrap, q_values
@@ -114,4 +113,4 @@ def test_q_values_are_scipys_over_the_p_values_that_exist(count):
     p = (np.random.default_rng(0).random(count) ** 3).round(2)  # with ties and zeros
     q = q_values(np.r_[np.nan, p, np.nan])
     assert np.isnan(q[[0, -1]]).all()
-    assert q[1:-1] == pytest.approx(false_discovery_control(p))
+    assert q[1:-1] == pytest.approx(stats.false_discovery_control(p))
