@@ -96,7 +96,8 @@ def does_it_matter(overall: pd.DataFrame, description: Any, most: int) -> Iterat
             question, f"In {found:,} of {counted(len(tested), 'test')} (q ≤ {FOUND}).{rest}"
         )
         rows = tested.sort_values(["p_value", "explained"], ascending=[True, False]).head(most)
-        rows = rows.round(dict.fromkeys(["explained", "ci_low", "ci_high"], 2))
+        measures = ["explained", "ci_low", "ci_high"]
+        rows = rows.assign(**(rows[measures].round(2) + 0.0))  # adding zero turns −0 into 0
         numbers = {
             "out of sample": rows["measure"] + " " + rows["explained"].map(number),
             f"{level} interval": spans(rows["ci_low"], rows["ci_high"]),

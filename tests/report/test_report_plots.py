@@ -2,6 +2,7 @@ import itertools
 
 import attrs
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib import pyplot
 from matplotlib.quiver import Quiver
@@ -232,3 +233,10 @@ def test_a_reallocation_of_odds_is_drawn_as_ratios(study, three_parts):
     (ax,) = result.plot_curves(source="a", target="b").axes
     assert ax.get_yscale() == "log"
     assert ax.lines[0].get_ydata()[1:] == pytest.approx([1, ratio])
+
+
+def test_each_subgroups_reallocation_is_drawn_under_its_name(three_parts):
+    y, side = np.random.default_rng(0).normal(size=300), pd.Series(["x", "y"] * 150, name="side")
+    result = pk.reallocate(100 * three_parts, y, 5, subgroups=side)
+    assert "side = y" in result.plot_heat_map(subgroup="y").get_title("left")
+    assert "side = y" in result.plot_curves(subgroup="y").get_suptitle()
