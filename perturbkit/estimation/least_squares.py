@@ -121,9 +121,22 @@ class LeastSquares:
         return self._equations.gram @ self._equations.solve(functional)
 
     def undo_leverage(self, residuals: Array, weights: Array) -> Array:
-        """Residuals scaled up by the share of each unit's weighted error that this fit absorbed."""
-        design, direction = self.design, self._unwhitened(weights)
-        direction = direction / np.abs(direction).max(axis=-1, keepdims=True)
+        """Residuals scaled up by the share of each unit's weighted error that this fit absorbed.
+
+        A group's mean residual has a share of its own. Features that are constant in groups take
+        far more of an error that the whole group has than of one that follows the weights.
+        """
+        design = self.design
+        scaled = self._stretch(self._unwhitened(weights))
+        if design.groups is None or design.within is not None:
+            return residuals * scaled
+        each = design.weigh(np.ones(residuals.shape))
+        mean = design.spread(design.total(each * residuals) / np.maximum(design.total(each), 1e-30))
+        return (residuals - mean) * scaled + mean * self._stretch(np.sqrt(each))
+
+    def _stretch(self, direction: Array) -> Array:
+        """1 / √(1 − h) for each sample, where h is its unit's leverage in a whitened direction."""
+        design, direction = self.design, direction / np.abs(direction).max(axis=-1, keepdims=True)
         light = direction.astype(self._dtype)
         pulled = np.concatenate([design.total(light * block) for block in self._blocks])
         pulled = np.moveaxis(pulled, 0, -2)
@@ -133,7 +146,7 @@ class LeastSquares:
             rooted = direction if self._root is None else direction * self._root
             absorbed = absorbed + design.total(rooted) ** 2 / np.expand_dims(design.n_samples, -1)
         leverage = absorbed / np.maximum(design.total(direction**2), 1e-30)
-        return residuals / design.spread(np.sqrt(1 - np.minimum(leverage, MOST_LEVERAGE)))
+        return design.spread(1 / np.sqrt(1 - np.minimum(leverage, MOST_LEVERAGE)))
 
     def _unwhitened(self, values: Array) -> Array:
         return values.astype(float) if self._inverse_root is None else values * self._inverse_root

@@ -77,6 +77,7 @@ class Nuisances:
         modifiers: Features of W along which the effect might vary.
         shares: The shares (c, m) that move with L.
         path: Gives those shares' motion. A jump has none.
+        widening: The factor that the engine puts on any score's variance, for noise in these fits.
     """
 
     is_jump: bool
@@ -94,6 +95,7 @@ class Nuisances:
     modifiers: Modifiers
     shares: Array
     path: Callable[[], Path]
+    widening: float = 1.0
 
     @property
     def weights(self) -> Array:

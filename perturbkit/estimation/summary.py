@@ -50,6 +50,7 @@ def summarise(
     design, precision = nuisances.design, nuisances.precision
     score, is_exact = with_least_errors(score, outcome, nuisances)
     among, df = score.contributions(design, precision)
+    among *= np.sqrt(nuisances.widening)
     leverage = score.leverage(design, precision)
     unit, value, variance = nuisances.unit, np.atleast_1d(score.value), design.variance(among)
 

@@ -197,3 +197,13 @@ def test_a_dose_response_follows_the_design():
     frame = found.to_frame()
     assert len(frame) == 9
     assert ((frame["estimate"] - SLOPE * frame["dose"]).abs() <= 3 * frame["std_error"]).all()
+
+
+def test_covariates_of_the_groups_leave_the_standard_errors_honest():
+    """Eight such covariates absorb a third of what 24 groups' errors have in common."""
+    generator, groups = np.random.default_rng(0), np.arange(240) % 24
+    z = closure(np.exp(generator.normal(size=(240, 30)) + generator.normal(size=(24, 30))[groups]))
+    covariates, outcomes = (pd.DataFrame(generator.normal(size=(24, k))[groups]) for k in (8, 25))
+    options = {"covariates": covariates, "groups": groups, "estimator": "partially_linear"}
+    frame = pk.screen(z, outcomes, "cfi_mult", **options).to_frame()
+    assert 0.75 < (frame["estimate"] ** 2).mean() / (frame["std_error"] ** 2).mean() < 1.15

@@ -165,3 +165,12 @@ def test_of_two_parts_neither_is_typical():
     found = compared(sequenced(rng, amounts), arm)
     assert found.relative_to == "total"
     assert found.ci_high[1] < 0 < found.ci_low[0]
+
+
+def test_the_robust_variance_allows_for_covariates_of_the_groups():
+    generator, groups = np.random.default_rng(0), np.arange(240) % 24
+    exposure, covariates = generator.normal(size=240), generator.normal(size=(24, 8))[groups]
+    regression = Regression.on(exposure, covariates, Design(240, groups))
+    scores = generator.normal(size=(24, 4000))[groups]
+    robust = np.sum(regression.contributions(sparse.csc_array(scores)) ** 2, axis=0)
+    assert robust.mean() == pytest.approx(np.var(regression.contrast @ scores), rel=0.1)

@@ -21,6 +21,9 @@ from perturbkit.estimation.sources import PER_PART, Map, estimate_from, finished
 from perturbkit.simplex import Array
 
 MOST_CONTROLS, MOST_MODIFIERS = 48, 200
+#: Each fold's predictions carry the other folds' noise, so the folds' errors are correlated. That
+#: adds 1.3 / units to the variance for the mean alone, and about this much with a learner.
+MIRRORED_UNITS = 4
 
 
 def estimate_job(problem: Problem, job: Job, parallel: Map = one_by_one) -> list[Estimate]:
@@ -90,12 +93,12 @@ class PerPart:
             partialled = Partialled(
                 left[0], left[0], left[1], lambda slope: left[1] - slope * left[0]
             )
-            centre = predicted[0]
+            centre, widening = predicted[0], 1 + MIRRORED_UNITS / design.n_units
         else:
             plain = None if design.groups is None else LeastSquares(main, weighted)
             size = len(ell) if working.precision is None else np.inf
             partialled, *left = partial_out(ell, working.y, controls, size, None, plain)
-            centre = ell - partialled.instrument
+            centre, widening = ell - partialled.instrument, 1.0
         path = None if self.coordinates.is_jump else self._path
         return Nuisances(
             is_jump=self.coordinates.is_jump,
@@ -117,6 +120,7 @@ class PerPart:
             ),
             shares=np.empty((0, len(ell))) if path is None else path.shares,
             path=lambda: self._path,
+            widening=widening,
         )
 
     @functools.cached_property

@@ -56,14 +56,16 @@ class Regression:
         contrast, basis = root * own / (own @ own), np.c_[others, own / np.linalg.norm(own)]
         mass = design.total(contrast**2)
         used = mass > _ROUNDING * mass.max()
+        # A group's mean residual loses more to covariates that are constant in groups than the
+        # rest does, so the part of the contrast that reads that mean is restored on its own.
+        left, left_of_mean = (_share_left(h, basis, root, design) for h in (contrast, root**2))
+        on_mean = root**2 * design.spread(design.total(contrast) / design.total(root**2))
+        restored = (contrast - on_mean) / design.spread(np.sqrt(left))
+        restored += on_mean / design.spread(np.sqrt(left_of_mean))
         units = design.spread(np.arange(design.n_units))
-        by_unit, mass = sparse.csr_array((contrast, (units, np.arange(n))))[used], mass[used]
+        by_unit = sparse.csr_array((restored, (units, np.arange(n))))[used]
         fit, fitted = basis.T * root, by_unit @ (basis / root[:, None])
-        left = 1 - (np.vecdot(fitted, by_unit @ fit.T) / mass).clip(0, 1 - _ROUNDING)
-        by_unit.data /= np.repeat(np.sqrt(left), np.diff(by_unit.indptr))
-        regression = cls(
-            exposure, contrast, by_unit, fit, fitted / np.sqrt(left)[:, None], mass, left.mean()
-        )
+        regression = cls(exposure, contrast, by_unit, fit, fitted, mass[used], left[used].mean())
         if regression.df < _FEWEST_DF - _ROUNDING:
             raise InputError(
                 f"The comparison has {regression.df:.1f} degrees of freedom, too few to measure "
@@ -99,3 +101,10 @@ class Regression:
 
         robust = sum_of_squares(np.ones(len(self.mass)))
         return np.maximum(robust, sum_of_squares(self.mass.mean() / self.mass)).clip(0)
+
+
+def _share_left(h: Array, basis: Array, root: Array, design: Design) -> Array:
+    """For each unit, the share of the variance of Σ h_i y_i that stays in the residuals."""
+    absorbed = (design.total(basis.T * h / root) * design.total(basis.T * h * root)).sum(axis=0)
+    mass = design.total(h**2)
+    return 1 - (absorbed / np.where(mass > 0, mass, 1)).clip(0, 1 - _ROUNDING)
