@@ -9,6 +9,8 @@ from perturbkit.simplex import Array
 from perturbkit.study import Design
 
 _ROUNDING = 1e-9
+#: Roots lie on a sphere, so one axis is all but flat, and must not count for everything.
+_LEAST_VARIANCE = 0.02
 
 
 class Region:
@@ -21,11 +23,10 @@ class Region:
     def __init__(self, z: Array, tail: float = 0.0) -> None:
         self._low, self._high = np.quantile(z, [tail / 2, 1 - tail / 2], axis=0)
         roots = np.sqrt(z)
-        self._centre, self._spread = roots.mean(axis=0), roots.std(axis=0) + _ROUNDING
-        standard = (roots - self._centre) / self._spread
+        self._centre, spread = roots.mean(axis=0), roots.std(axis=0) + _ROUNDING
+        standard = (roots - self._centre) / spread
         variances, axes = np.linalg.eigh(standard.T @ standard / len(z))
-        # Roots lie on a sphere, so one axis is all but flat, and must not count for everything.
-        self._whiten = axes / np.sqrt(np.maximum(variances, 0) + 0.02)
+        self._whiten = (axes / np.sqrt(np.maximum(variances, 0) + _LEAST_VARIANCE)).T / spread
         self._farthest = np.quantile(self._distance(z), 1 - tail)
 
     def contains(self, z: Array) -> Array:
@@ -33,8 +34,8 @@ class Region:
         return in_range.all(axis=1) & (self._distance(z) <= self._farthest * (1 + _ROUNDING))
 
     def _distance(self, z: Array) -> Array:
-        whitened = (np.sqrt(z) - self._centre) / self._spread @ self._whiten
-        return np.vecdot(whitened, whitened)
+        whitened = self._whiten @ (np.sqrt(z) - self._centre).T
+        return np.einsum("jn,jn->n", whitened, whitened)
 
 
 def check_able(able: Array, design: Design, needs: str) -> None:

@@ -130,12 +130,18 @@ class Dictionary:
     def _bends(self, inner: Factor) -> list[Term]:
         """Smooth steps in a factor, each about as wide as its standard deviation."""
         values = self._points.of(inner)
-        width = values.std() / 2 + 1e-12
+        width = values.std() / 4 + 1e-12
+        return [(Factor(_logistic(knot, width), (inner,)),) for knot in np.quantile(values, KNOTS)]
 
-        def bend(knot: float) -> Term:
-            return (Factor(lambda x: np.tanh((x - knot) / width), (inner,)),)
 
-        return [bend(knot) for knot in np.quantile(values, KNOTS)]
+def _logistic(knot: float, width: float) -> Callable[[Array], Array]:
+    """A step from 0 to 1, written with exp because NumPy's tanh takes twice as long."""
+
+    @np.errstate(over="ignore")
+    def step(x: Array) -> Array:
+        return 1 / (1 + np.exp((knot - x) / width))
+
+    return step
 
 
 def _log_of(observed: Array) -> Callable[[Array], Array]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import attrs
+import numpy as np
 import pandas as pd
 
 from perturbkit.errors import InputError, listing
@@ -140,10 +141,11 @@ def _typed(frame: pd.DataFrame, types: Iterable[tuple[str, str]]) -> pd.DataFram
     return pd.DataFrame({name: _column(frame[name], kinds.get(name)) for name in frame})
 
 
-def _column(cells: pd.Series, kind: str | None) -> pd.Series:
+def _column(cells: pd.Series, kind: str | None) -> pd.Series | np.ndarray:
     if kind in _NUMBERS:
-        numbers = cells.mask(cells == "").astype(float)
-        return numbers.astype(int) if kind == "integer" and numbers.notna().all() else numbers
+        values = cells.to_numpy(dtype=object, na_value=np.nan)
+        numbers = np.where(values == "", np.nan, values).astype(float)
+        return numbers.astype(int) if kind == "integer" and not np.isnan(numbers).any() else numbers
     if kind == "boolean":
         return cells.astype(str).str.lower() == "true"
     if kind == "mixed":
