@@ -13,7 +13,11 @@ def run() -> None:
         found = registry.current()
         by_kind = {kind: found.entries[kind] for kind in HOOKS}
     for kind, entries in by_kind.items():
-        rows = [(e.name, "\n".join(e.usage), e.origin, e.summary) for e in entries.values()]
+        # A family is made from an outcome's values, so it has no parameters for a user to give.
+        rows = [
+            (e.name, "" if kind == "family" else "\n".join(e.usage), e.origin, e.summary)
+            for e in entries.values()
+        ]
         show_table([kind, "parameters", "from", "what it does"], rows, text_columns=4)
     for problem in found.problems:
         say(f"Warning: {problem}", "yellow")

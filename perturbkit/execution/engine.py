@@ -18,8 +18,8 @@ from perturbkit.execution import cluster, workers
 #: A batch reads the pool of controls once, so it should be large; but there should be enough of
 #: them to keep several cores busy.
 _CELLS_PER_BATCH, _EFFECTS_PER_BATCH = 200_000, (80, 160)
-#: With fewer samples than the first, NumPy's calls are so short that threads queue for the GIL.
-#: With more than the second, they never do, and processes would only copy the table.
+#: With fewer samples than the first, threads gain little, since they queue for the GIL between
+#: NumPy's short calls. With more than the second, processes would only copy the table.
 _FEW_SAMPLES, _MANY_SAMPLES = 2000, 20_000
 #: So many estimates repay the start of processes. One that is in no stack counts several times.
 _MANY_ESTIMATES, _COST_ALONE = 4000, 6
@@ -158,11 +158,7 @@ def _screen(
     shares = [batches[first::count] for first in range(count)]
     tasks = [[[jobs[k] for k in batch] for batch in share] for share in shares]
     estimate = functools.partial(_estimate_batches, fits)
-    if in_processes or n >= _FEW_SAMPLES:
-        done = workers.completed(estimate, tasks, processes_after=0 if in_processes else None)
-    else:
-        done = enumerate(map(estimate, tasks))
-    for k, answers in done:
+    for k, answers in workers.completed(estimate, tasks, 0 if in_processes else None):
         yield from zip(shares[k], answers, strict=True)
 
 

@@ -99,7 +99,7 @@ def does_it_matter(overall: pd.DataFrame, description: Any, most: int) -> Iterat
         measures = ["explained", "ci_low", "ci_high"]
         rows = rows.assign(**(rows[measures].round(2) + 0.0))  # adding zero turns −0 into 0
         numbers = {
-            "out of sample": rows["measure"] + " " + rows["explained"].map(number),
+            "out of sample": [f"{r.measure} {number(r.explained)}" for r in rows.itertuples()],
             f"{level} interval": spans(rows["ci_low"], rows["ci_high"]),
             "p": rows["p_value"].map(number),
             "q": rows["q_value"].map(number),

@@ -76,11 +76,13 @@ def test_two_screens_at_once_agree_and_restore_the_thread_limits(study):
     assert threadpool_info() == before
 
 
-@pytest.mark.parametrize("limit", ["_FEW_SAMPLES", "_MANY_ESTIMATES"])
-def test_threads_and_processes_give_the_serial_screen(study, monkeypatch, limit):
+@pytest.mark.parametrize("many", [0, 10**9], ids=["processes", "threads"])
+def test_threads_and_processes_give_the_serial_screen(study, monkeypatch, many):
+    monkeypatch.setattr(engine, "_EFFECTS_PER_BATCH", (16, 16))
+    monkeypatch.setattr("perturbkit.estimation.whole_table.shared_fits.FEWEST_FOR_THREADS", 0)
     arguments = study.counts, study.metadata["outcome"]
     expected = pk.screen(*arguments, workers=1).to_frame()
-    monkeypatch.setattr(engine, limit, 0)
+    monkeypatch.setattr(engine, "_MANY_ESTIMATES", many)
     pd.testing.assert_frame_equal(pk.screen(*arguments).to_frame(), expected, check_exact=True)
 
 

@@ -28,6 +28,8 @@ SUMMARY_MODIFIERS, LOG_MODIFIERS = 8, 48
 #: If the community explains this much of what a few parts leave of the outcome, each part is a
 #: proxy for it. Controls are shrunk in full below the first share, and not at all above the last.
 FOLLOWS_COMMUNITY = (0.02, 0.06)
+#: With fewer samples, the default's fits are mostly Python, and threads would slow them.
+FEWEST_FOR_THREADS = 1000
 MOST_HINGES, UNITS_PER_HINGE = 4, 100
 
 
@@ -66,7 +68,8 @@ class SharedFits:
 
     def __init__(self, given: Problem, parallel: Map = one_by_one) -> None:
         keys = [codes for codes in (given.design.within, given.design.groups) if codes is not None]
-        self.given, self.order = given, np.lexsort([np.arange(given.n_samples), *keys])
+        self.given = given
+        self.order = np.lexsort([np.arange(given.n_samples), *keys]).astype(np.int32)
         self.problem = problem = given.among(self.order)
         self.column = np.argsort(problem.part_order)
         values = problem.values[:, problem.part_order].sorted_indices()
@@ -81,7 +84,10 @@ class SharedFits:
         n_folds = problem.folds.max() + 1
         training = [folds != k for folds in problem.folds for k in range(n_folds)]
         fit = functools.partial(_fit, problem, features, controls.whole, targets)
-        by_training_set = parallel(fit, training, slow=problem.learner is not None)
+        is_slow = problem.learner is not None
+        if not is_slow and problem.n_samples < FEWEST_FOR_THREADS:
+            parallel = one_by_one
+        by_training_set = parallel(fit, training, slow=is_slow)
         self._outcomes: dict[tuple[int, int], SharedOutcome | Exception] = {}
         for repeat, folds in enumerate(problem.folds):
             by_fold = by_training_set[repeat * n_folds : (repeat + 1) * n_folds]
