@@ -13,6 +13,7 @@ from perturbkit.study import Design
 
 # Enough to carry collinear columns through single precision, and too little to shrink a fit.
 _JITTER = {np.dtype(np.float32): 1e-4, np.dtype(np.float64): 1e-8}
+#: Up to this many rows are multiplied one by one.
 _FEW_ROWS = 7
 
 

@@ -97,7 +97,7 @@ class Patched:
         return np.tile(np.eye(len(self), dtype=self.dtype), (len(self.places), 1, 1))
 
     def products(self, other: "Patched") -> Array:
-        """(effects, k, other's k)."""
+        """The centred sums of products (effects, k, other's k), by the formula above."""
         gram = self.background.gram
         shared = gram.take(self.places[:, :, None] * len(gram) + other.places[:, None, :])
         correction = products(self.after, other.after) - products(self.before, other.before)
@@ -108,7 +108,7 @@ class Patched:
 def _combination(blocks: Sequence[Patched], slopes: Array) -> Array:
     """Σ slope × column (k, effects, n), over all the blocks' columns."""
     first, slopes = blocks[0], slopes.astype(np.float32)
-    background, (effects, _) = first.background, np.nonzero(first.is_real)
+    background, is_real = first.background, first.is_real
     places = np.hstack([block.places for block in blocks])
     means = background.means[places] + np.hstack([block.shift for block in blocks])
     total = background.combination(places, slopes)
@@ -117,9 +117,9 @@ def _combination(blocks: Sequence[Patched], slopes: Array) -> Array:
         total *= background.root
     change = combination([block.after for block in blocks], slopes)
     change -= combination([block.before for block in blocks], slopes)
-    cells = effects * background.n_samples + first.carriers[first.is_real]
+    effects, samples = is_real.nonzero()[0], first.carriers[is_real]
     for values, own in zip(total, change, strict=True):
-        values.ravel()[cells] += own[first.is_real]
+        values[effects, samples] += own[is_real]
     return total
 
 

@@ -54,8 +54,10 @@ def summarise(
     leverage = score.leverage(design, precision)
     unit, value, variance = nuisances.unit, np.atleast_1d(score.value), design.variance(among)
 
-    share, fitted, per_weight, whole_variance = np.ones(len(value)), among, 0 * value, variance
-    if not nuisances.is_jump:
+    if nuisances.is_jump:
+        share, per_weight = np.ones(len(rows)), np.zeros(len(rows))
+        fitted, whole_variance = among, variance
+    else:
         size = np.sign(value) * np.sqrt(np.maximum(value**2 - BY_CHANCE**2 * variance, 0))
         share, fitted, per_weight, whole_variance = _of_everyone(
             problem.design, design, rows, np.atleast_2d(among), size
@@ -105,10 +107,8 @@ def _of_everyone(
     share, k = own_weights.sum(axis=1) / everyone.n_samples, size / everyone.n_samples
     a = among * share[:, None] + own_weights * k[:, None]
     with_units = np.vecdot(a, everyone.spread(of_unit)[fitted])
-    variance = (
-        design.variance(a) - 2 * k * share * with_units + (k * share) ** 2 * (of_unit @ of_unit)
-    )
-    return share, a, -k * share, variance
+    kp = k * share
+    return share, a, -kp, design.variance(a) - 2 * kp * with_units + kp**2 * (of_unit @ of_unit)
 
 
 def with_least_errors(score: Score, outcome: Outcome, nuisances: Nuisances) -> tuple[Score, Array]:

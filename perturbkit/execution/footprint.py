@@ -21,7 +21,7 @@ def needed(
         for p in problems
     )
     fast = [is_shared(first, job) and not dense for job in jobs]
-    shared = 170 * first.table.nnz + (50 * min(first.n_parts, POOL) + 12_000 * cores) * n
+    shared = 80 * first.table.nnz + (20 * min(first.n_parts, POOL) + 12_000 * cores) * n
     whole = 60 * n * first.n_parts * cores
     if first.learner is not None:  # each fold's fit has a dense copy of the table
         shared += 12 * n * first.n_parts * cores

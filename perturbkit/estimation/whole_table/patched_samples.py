@@ -31,14 +31,11 @@ class PatchedSamples(Samples):
     def suits(batch: Batch, member: Member) -> bool:
         design, carriers = batch.fits.problem.design, len(batch.carriers(member.job))
         # A person's mean would pass a carrier's change on to the person's other samples.
-        return (
-            member.coordinates.is_jump
-            and design.within is None
-            and batch.needs_only_share(member.job)
-            and len(member.rows) == design.n_samples >= 2 * carriers + FEWEST_SPARED
-            and len(batch.jobs) >= FEWEST_JOBS
-            and design.n_informative >= FEWEST_INFORMATIVE
-        )
+        leaves_the_others = design.within is None and batch.needs_only_share(member.job)
+        fits_everyone = member.coordinates.is_jump and len(member.rows) == design.n_samples
+        pays = design.n_samples - 2 * carriers >= FEWEST_SPARED and len(batch.jobs) >= FEWEST_JOBS
+        has_room = design.n_informative >= FEWEST_INFORMATIVE
+        return leaves_the_others and fits_everyone and pays and has_room
 
     def __init__(self, batch: Batch, members: Sequence[Member]) -> None:
         super().__init__(batch, members)
@@ -48,7 +45,8 @@ class PatchedSamples(Samples):
         #: Each carrier twice: as it is, and then without the parts.
         self._twice = Cells(batch, np.tile(self._carriers, 2), np.hstack([self._carriers, entries]))
         # A regression takes no notice of a constant, so L counts from its value in the others.
-        in_others = self.ell[np.arange(len(jobs)), [batch.columns(job).argmin() for job in jobs]]
+        one_other = [batch.columns(job).argmin() for job in jobs]
+        in_others = self.ell[np.arange(len(jobs)), one_other]
         ell = np.take_along_axis(self.ell, self._carriers, axis=1) - in_others[:, None]
         self._ell = np.hstack([np.zeros_like(ell), ell], dtype=np.float32)
 

@@ -41,8 +41,6 @@ def _inner(samples: Samples, place: int, left: Array) -> Array:
     parts, size = samples.batch.parts(member.job), len(member.rows)
     if len(parts) == 1 or samples.is_jump:
         return np.empty((0, 0))
-    total, most = (
-        samples.shares[0, place, :size],
-        max(2, min(samples.room[place], MOST_PICKED) // 2),
-    )
+    total = samples.shares[0, place, :size]
+    most = max(2, min(samples.room[place], MOST_PICKED) // 2)
     return samples.batch.fits.controls.inner(parts, member.rows, total, left[:size], most)
