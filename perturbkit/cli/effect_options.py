@@ -90,7 +90,11 @@ def _literal(text: str) -> Any:
     """A number, list or mapping as Python writes it; anything else is text."""
     try:
         return ast.literal_eval(text.strip())
-    except (ValueError, TypeError, SyntaxError):
+    except (ValueError, TypeError, SyntaxError) as error:
+        if text.lstrip().startswith("{"):
+            raise InputError(
+                f"--param cannot read the mapping {text}. Put its labels in quotes: {{'iron': 2}}."
+            ) from error
         return text
 
 

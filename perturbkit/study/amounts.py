@@ -109,8 +109,9 @@ class Amounts:
         """What tells a frame that has passed the guards from one that was changed since.
 
         pandas keeps `attrs` through `assign` and `np.log1p`, so a plain flag would not do.
+        The sum is rounded, since a dense and a sparse table add their cells in different orders.
         """
-        return [*self.values.shape, float(self.values.max())]
+        return [*self.values.shape, float(self.values.max()), float(f"{self.values.sum():.10g}")]
 
     def to_frame(self) -> pd.DataFrame:
         """The DataFrame that users get."""

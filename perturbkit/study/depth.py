@@ -78,4 +78,4 @@ def _depth_contrast(totals: Array, y: Array, levels: Sequence[str] | None) -> st
     names = levels or ("its lower half", "its upper half")
     codes = y if levels else y > np.median(y)
     medians = pd.Series(totals).groupby(codes.astype(int)).median()
-    return "medians: " + ", ".join(f"{m:,.0f} in {names[code]}" for code, m in medians.items())
+    return "medians: " + ", ".join(f"{m:,.0f} for {names[code]}" for code, m in medians.items())

@@ -91,6 +91,7 @@ def test_each_analysis_runs_from_the_command(command, files, line, shown):
         ("--outcome outcome --group sex", "make them a covariate"),
         ("--outcome outcome --folds 1", "at least 2"),
         ("--outcome outcome --effect cke --param power=2", "Unknown parameter 'power'"),
+        ("--outcome outcome --effect scale --param factors={a:2}", "labels in quotes"),
         ("--outcome outcome --report missing/report.html", "folder does not exist"),
     ],
 )

@@ -99,6 +99,8 @@ def test_the_guards_run_again_only_on_a_frame_that_has_changed(tmp_path, monkeyp
     assert list(as_table(table.assign(all=TOTAL)).parts) == list("abcdef")
     with pytest.raises(pk.InputError, match="holds log"):
         as_table(np.log1p(table))
+    with pytest.raises(pk.InputError, match="'f' hold fractions"):
+        as_table(table.assign(f=NOISE))
     monkeypatch.delattr("perturbkit.study.guards.check_amounts")
     assert as_table(table).values.shape == COUNTS.shape
 
