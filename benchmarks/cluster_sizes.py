@@ -30,18 +30,11 @@ if __name__ == "__main__":
     metadata = pk.read_metadata(data_dir() / "hmp/metadata.tsv")
     table = as_table(pk.read_table(data_dir() / "hmp/counts.tsv.gz", metadata=metadata))
     jobs = screen_jobs(table, resolve_all(["cfi_mult", "cke"]), None, None)
-    # A forest's time and size are in proportion to its trees.
-    forest = pk.registry.learner("forest")
-    trees = forest.n_estimators
-    learners = {
-        "the default learner": None,
-        f"10 of {trees} trees": forest.set_params(n_estimators=10),
-    }
-    for name, learner in learners.items():
+    for name, learner in {"the default learner": None, "a forest": "forest"}.items():
         (problem,) = make_plan(table, metadata["bmi"], pk.Options(learner=learner)).problems
         batches, _ = engine.batches_of(problem, jobs)
         size = len(pickle.dumps((problem, jobs))) / 1e6
         print(f"With {name}: {len(batches)} batches, and {size:.1f} MB for each worker")
         fits = measured("the shared fits", SharedFits, problem)
-        for which, batch in {"middle": batches[len(batches) // 2], "last": batches[-2]}.items():
+        for which, batch in {"slowest": batches[0], "middle": batches[len(batches) // 2]}.items():
             measured(f"the {which} batch", estimate_jobs, fits, [jobs[k] for k in batch])
