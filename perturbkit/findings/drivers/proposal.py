@@ -39,6 +39,27 @@ class Model(NamedTuple):
         return Model(parts, self.openness if len(parts) > 1 else 1.0)
 
 
+class _Regressions:
+    """Fits models of the response y. Each has most of the last one's parts, so shares are kept."""
+
+    def __init__(self, community: Community, y: Array, repeats: float) -> None:
+        self._projection, self._y, self._repeats = community.projection, y, repeats
+        self._share = functools.lru_cache(4 * MOST_LEADS)(
+            lambda part: community.features.dense([part])[0]
+        )
+
+    def shares(self, model: Model) -> Array:
+        """The shares (k, n) of a model's parts."""
+        rows = [self._share(part) for part in sorted(model.parts)]
+        return np.array(rows, np.float32).reshape(-1, len(self._y))
+
+    def fit(self, model: Model) -> Ridge:
+        shares, projection = self.shares(model), self._projection
+        curves = shapes(shares / reference(shares, 1.0, model.openness)).reshape(-1, len(self._y))
+        blocks = [(projection.residuals(curves), CHOSEN)]
+        return Ridge(blocks, self._y, projection.df, self._repeats)
+
+
 class Search:
     """Climbs the posterior probability of a `Model` of the response y."""
 
@@ -47,9 +68,10 @@ class Search:
         self.y, self.repeats = y, community.design_effect(y)
         self._df = community.projection.df / self.repeats
         self._most = int(min(MOST_LEADS, max(self._df / 10, 2)))
-        self._share = functools.lru_cache(4 * MOST_LEADS)(self._share_of)
-        self._fit = functools.lru_cache(2 * TRIED + len(OPENNESS))(self._ridge)
-        self.log_posterior = functools.cache(self._log_posterior)
+        # A cache of the search's own methods would keep it, and its arrays, alive in a cycle.
+        self._regressions = _Regressions(community, y, self.repeats)
+        self._fit = functools.lru_cache(2 * TRIED + len(OPENNESS))(self._regressions.fit)
+        self._evidence: dict[Model, float] = {}
 
     def best(self) -> Model:
         """The better of two climbs: from nothing, and from the ratios among the first finds.
@@ -72,7 +94,7 @@ class Search:
         scores = self._rough_scores(others)
         least = scores.get(lead, max(scores.values(), default=0)) - OUT_OF_REACH
         rivals = [lead, *(part for part in scores if scores[part] > least and part != lead)]
-        evidence = np.array([self.log_posterior(others.toggled(part)) for part in rivals])
+        evidence = np.array([self._log_posterior(others.toggled(part)) for part in rivals])
         chances = special.softmax(TRUST * evidence)
         order = np.argsort(-chances, kind="stable")
         return [rivals[k] for k in order[: np.searchsorted(chances[order].cumsum(), COVERAGE) + 1]]
@@ -90,27 +112,14 @@ class Search:
             model = best
 
     def _height(self, model: Model) -> float:
-        return self.log_posterior(model) - len(model.parts) * math.log(ODDS_TO_ENTER)
+        return self._log_posterior(model) - len(model.parts) * math.log(ODDS_TO_ENTER)
 
     def _log_posterior(self, model: Model) -> float:
         """Each further driver is drawn in proportion to the community's prior, in any order."""
+        if model not in self._evidence:
+            self._evidence[model] = self._fit(model).evidences.max()
         size, prior = len(model.parts), self.community.prior[sorted(model.parts)]
-        evidence = self._fit(model).evidences.max()
-        return evidence + np.log(ODDS_OF_MORE * prior).sum() + math.lgamma(size + 1)
-
-    def _share_of(self, part: int) -> Array:
-        return self.community.features.dense([part])[0]
-
-    def _shares(self, model: Model) -> Array:
-        """The shares (k, n) of a model's parts, most of which the last model had too."""
-        rows = [self._share(part) for part in sorted(model.parts)]
-        return np.array(rows, np.float32).reshape(-1, len(self.y))
-
-    def _ridge(self, model: Model) -> Ridge:
-        shares = self._shares(model)
-        curves = shapes(shares / reference(shares, 1.0, model.openness)).reshape(-1, len(self.y))
-        projection = self.community.projection
-        return Ridge([(projection.residuals(curves), CHOSEN)], self.y, projection.df, self.repeats)
+        return self._evidence[model] + np.log(ODDS_OF_MORE * prior).sum() + math.lgamma(size + 1)
 
     def _rough_scores(self, model: Model) -> dict[int, float]:
         """About the log posterior of adding each promising part, up to a constant; best first."""
@@ -123,7 +132,7 @@ class Search:
         short = np.argsort(-matches[open_to] - log_prior, kind="stable")[:SHORTLIST]
 
         shares = community.features.dense(open_to[short])
-        total = reference(self._shares(model), 1.0, model.openness)
+        total = reference(self._regressions.shares(model), 1.0, model.openness)
         curves = shapes(shares / (total + (1 - model.openness) * shares)).mean(axis=1)
         curves = community.projection.residuals(curves)
         left = np.vecdot(fit.left_of(curves), curves) + self.repeats * CHOSEN[0] / N_SHAPES
