@@ -1,18 +1,17 @@
 """The `perturbkit` command. Commands import what they need when they run, so help is instant."""
 
 import atexit
-import contextlib
 import gc
 import importlib
 import io
 import sys
 import warnings
-from collections.abc import Iterator
 from typing import Annotated
 
 import typer
 
 import perturbkit
+from perturbkit import garbage
 from perturbkit.cli.bundles import with_bundles
 from perturbkit.cli.terminal import say
 from perturbkit.cli.usage import CheckedCommand
@@ -24,9 +23,6 @@ _COMMANDS = {
     "Prediction": "train predict explain evaluate augment",
     "Plugins": "list check new-plugin",
 }
-#: New objects between searches for garbage. At Python's default, a tenth of a short command's
-#: time goes on searching the libraries that it has just loaded.
-_OBJECTS_PER_COLLECTION = 100_000
 
 
 def main() -> None:
@@ -34,8 +30,9 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # For terminals that lack a name's letters.
         sys.stdout.reconfigure(errors="backslashreplace")
+    atexit.register(gc.freeze)  # the last searches for garbage, as Python ends, are the longest
     try:
-        with _collecting_seldom(), warnings.catch_warnings(), explaining_memory_errors():
+        with garbage.collected_seldom(), warnings.catch_warnings(), explaining_memory_errors():
             warnings.showwarning = lambda text, *_: say(f"Warning: {text}", "yellow", error=True)
             _app(sys.argv[1:])()
     except InputError as error:
@@ -67,14 +64,3 @@ def _overview(
     ] = False,
 ) -> None:
     """What happens to the outcome if this composition is changed in this way?"""
-
-
-@contextlib.contextmanager
-def _collecting_seldom() -> Iterator[None]:
-    usual = gc.get_threshold()
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
-    atexit.register(gc.freeze)  # the last searches, as Python ends, are the longest
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)

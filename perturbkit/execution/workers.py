@@ -18,6 +18,7 @@ from typing import Any
 
 import joblib
 
+from perturbkit import garbage
 from perturbkit.errors import InputError, explaining_memory_errors
 from perturbkit.execution import blas
 
@@ -34,7 +35,7 @@ def using(workers: int | None) -> Iterator[None]:
     """Let the work inside use this many cores; by default all that the process is allowed."""
     token = _cores.set(min(workers or sys.maxsize, joblib.cpu_count()))
     try:
-        with blas.one_thread(), explaining_memory_errors():
+        with blas.one_thread(), garbage.collected_seldom(), explaining_memory_errors():
             yield
     finally:
         _cores.reset(token)

@@ -1,6 +1,7 @@
 """Interrupted runs, threads, memory and a real Dask cluster on loopback."""
 
 import contextlib
+import gc
 import os
 import signal
 import subprocess
@@ -17,6 +18,7 @@ from threadpoolctl import threadpool_info
 
 import perturbkit as pk
 from perturbkit.execution import engine, memory
+from perturbkit.findings.community import Community
 
 
 def wait_for(condition, seconds=120):
@@ -65,15 +67,31 @@ def alive(process):
     return False
 
 
-def test_two_screens_at_once_agree_and_restore_the_thread_limits(study):
+def test_two_screens_at_once_agree_and_restore_the_process_settings(study):
     def run(name):
         return pk.screen(study.counts, study.metadata[name]).to_frame()
 
+    gc.set_threshold(700)
     alone, before = [run("outcome"), run("age")], threadpool_info()
     with ThreadPoolExecutor(2) as pool:
         for together, expected in zip(pool.map(run, ["outcome", "age"]), alone, strict=True):
             pd.testing.assert_frame_equal(together, expected, check_exact=True)
     assert threadpool_info() == before
+    assert gc.get_threshold()[0] == 700
+
+
+def test_the_answers_free_their_arrays_without_a_search_for_garbage(study):
+    def communities():
+        return sum(type(thing) is Community for thing in gc.get_objects())
+
+    gc.collect()
+    gc.disable()
+    try:
+        before = communities()
+        assert len(pk.screen(study.counts, study.metadata["outcome"]).answers()["drivers"])
+        assert communities() == before
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize("many", [0, 10**9], ids=["processes", "threads"])
