@@ -1,10 +1,10 @@
 """Public names that load on first use, so that no program waits for what it does not call."""
 
-import contextlib
-import gc
 import importlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
+
+from perturbkit.garbage import collected_seldom
 
 
 def exports(package: str, homes: Mapping[str, str]) -> tuple[list[str], Callable[[str], Any]]:
@@ -14,19 +14,7 @@ def exports(package: str, homes: Mapping[str, str]) -> tuple[list[str], Callable
     def load(name: str) -> Any:
         if name not in home_of:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        with loading():
+        with collected_seldom():
             return getattr(importlib.import_module(f"{package}.{home_of[name]}"), name)
 
     return list(home_of), load
-
-
-@contextlib.contextmanager
-def loading() -> Iterator[None]:
-    """Pause the garbage collector, which would search new modules again and again for nothing."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

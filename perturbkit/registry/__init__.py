@@ -4,7 +4,7 @@ import functools
 from importlib.metadata import entry_points
 from typing import Any
 
-from perturbkit import lazy
+from perturbkit import garbage
 from perturbkit.errors import InputError, unknown
 from perturbkit.perturbations import Perturbation
 from perturbkit.registry import files
@@ -32,7 +32,7 @@ _NOT_TEXT = {"float": "a number", "int": "a whole number", "bool": "True or Fals
 @functools.cache
 def current() -> Registry:
     """The installed plugins, found on first use."""
-    with lazy.loading():
+    with garbage.collected_seldom():
         return Registry(entry_points(group="perturbkit"))
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import attrs
 import pluggy
 
-from perturbkit import lazy
+from perturbkit import garbage
 from perturbkit.errors import InputError, unknown
 from perturbkit.perturbations import Perturbation
 from perturbkit.registry import hookspecs
@@ -64,7 +64,7 @@ class _OnFirstUse(dict[str, dict[str, Entry]]):
         self._collect = collect
 
     def __missing__(self, kind: str) -> dict[str, Entry]:
-        with lazy.loading():
+        with garbage.collected_seldom():
             return self.setdefault(kind, self._collect(kind))
 
 

@@ -142,7 +142,10 @@ def test_imports_stay_light():
 
 
 def test_a_screen_loads_no_reader_and_leaves_the_collector_running():
-    code = "import gc, perturbkit as pk; pk.screen; pk.perturbation('cke'); assert gc.isenabled()"
+    code = (
+        "import gc, perturbkit as pk; usual = gc.get_threshold(); "
+        "pk.screen; pk.perturbation('cke'); assert gc.isenabled() and gc.get_threshold() == usual"
+    )
     unused = {"perturbkit.io.reader", "perturbkit.report.text", "perturbkit.findings"}
     assert not loaded_by(code) & unused
 
